@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import omicmr
-from omicmr.api.transcriptome_simulation import OUTCOME_STATS, SUMSTATS
+from omicmr.commands.designs.transcriptome import OUTCOME_STATS, SUMSTATS
 
 CACHE = Path(os.environ.get("OMICMR_BENCH_DATA", Path(tempfile.gettempdir()) / "omicmr-benches"))
 

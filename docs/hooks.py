@@ -2,8 +2,8 @@
 
 import click
 
-from omicmr.catalogue import COMMANDS
 from omicmr.cli.commands import build_command
+from omicmr.commands.registry import COMMANDS
 
 
 def on_page_markdown(markdown, **_):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import omicmr
-from omicmr.api.transcriptome_simulation import SUMSTATS
+from omicmr.commands.designs.transcriptome import SUMSTATS
 
 WINDOW = 60_000
 

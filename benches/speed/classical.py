@@ -11,9 +11,9 @@ import pandas as pd
 import omicmr
 from benches.harness import Comparison, timed, timed_cli, timed_program
 from benches.r_peer import has_r_package, rscript, timed_in_r
-from omicmr.methods.instrument_effects import InstrumentEffects
-from omicmr.methods.multivariable import MULTIVARIABLE
-from omicmr.methods.univariable import UNIVARIABLE
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.multivariable import MULTIVARIABLE
+from omicmr.methods.classical.univariable import UNIVARIABLE
 from tests.reference import classical as twin
 
 R_PEER = "MendelianRandomization"

@@ -14,7 +14,7 @@ from omicmr.methods.coloc import COLOC, RegionTrait
 
 DECAY, PEOPLE = 0.95, 5000
 # The peers' conditioning and masking list every pair of variants, which rules out larger regions.
-MOST_FOR_PAIRS = 500
+MAX_FOR_PAIRS = 500
 
 
 def region(m):
@@ -82,7 +82,7 @@ def comparisons():
             )
             for name, method in COLOC.items()
         }
-        methods, peers = list(COLOC) if m <= MOST_FOR_PAIRS else ["abf"], {}
+        methods, peers = list(COLOC) if m <= MAX_FOR_PAIRS else ["abf"], {}
         if find_spec("pycoloc"):
             # Its conditioning stops with a TypeError under current NumPy.
             working = [name for name in methods if name != "cond"]

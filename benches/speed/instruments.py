@@ -14,8 +14,8 @@ import omicmr
 from benches.harness import Comparison, both_ways, timed
 from benches.scan_twin import TWIN_GENES, twin_cojo, twin_per_gene
 from benches.transcriptomes import link_inputs, transcriptome
-from omicmr.scan.scope import CIS_WINDOW
-from omicmr.threads import granted_threads
+from omicmr.base.threads import granted_threads
+from omicmr.loci.windows import CIS_WINDOW
 
 COVARIATES = 10
 

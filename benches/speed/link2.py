@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benches.harness import Comparison, timed
 from omicmr import Genotypes
-from omicmr.methods.ld_access import blocks_of, blocks_of_panel
+from omicmr.ld.access import blocks_of, blocks_of_panel
 from omicmr.methods.link2 import Associations, link2
 from tests.reference import link2 as twin
 from tests.shared import SHARED

@@ -8,14 +8,14 @@ from bed_reader import to_bed
 
 import omicmr
 from benches.harness import Comparison, timed
-from omicmr.methods.instruments import (
+from omicmr.methods.cojo import (
     CojoSettings,
     Statistics,
     clump_owners,
     implied_variances,
     select_jointly,
 )
-from omicmr.methods.link_models import Gene, fit_genes
+from omicmr.methods.link.cohort import Gene, fit_genes
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.reference import instruments, link

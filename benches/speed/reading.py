@@ -82,12 +82,12 @@ def align_with_pandas(study, panel):
 def align_with_omicmr(study, panel):
     import polars as pl
 
-    from omicmr.harmonisation import Target, align, survey
+    from omicmr.harmonisation import Target, align, check_file
     from omicmr.io.sumstats import stream_sumstats
 
     target, verdict, kept = Target(pl.read_parquet(panel)), None, []
     for batch in stream_sumstats(study):
-        verdict = verdict or survey(batch.rows, target)
+        verdict = verdict or check_file(batch.rows, target)
         kept.append(align(batch.rows, target, verdict).kept)
     return len(pl.concat(kept))
 

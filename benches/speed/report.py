@@ -6,11 +6,11 @@ from pathlib import Path
 
 import omicmr
 from benches.harness import Comparison, timed
-from omicmr.reporting.accounts import account_of
-from omicmr.reporting.charts.figure import to_figure
-from omicmr.reporting.page.report import render_report
+from omicmr.report.charts.figure import to_figure
+from omicmr.report.findings import account_of
+from omicmr.report.page.report import render_report
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
-from tests.reporting.examples import widened
+from tests.report.examples import widened
 from tests.studies import Study
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from omicmr import Genotypes
+from omicmr.data.marginals import Marginals
 from omicmr.methods.association import associate
-from omicmr.methods.finemapping import FinemapSettings, fine_map
-from omicmr.methods.marginals import Marginals
+from omicmr.methods.finemap import FinemapSettings, fine_map
 from omicmr.methods.outcome_groups import group_outcomes
 from tests.shared import SHARED
 

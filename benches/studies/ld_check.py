@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from bed_reader import open_bed
 
-from omicmr.methods.ld_access import blocks_of
+from omicmr.ld.access import blocks_of
 from omicmr.methods.ld_check import check_ld
 from tests.shared import SHARED
 

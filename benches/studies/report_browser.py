@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 import omicmr
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
-from tests.reporting.examples import NAMES, examples, widened
+from tests.report.examples import NAMES, examples, widened
 from tests.studies import Study
 
 _COLUMN = """place => [...document.querySelectorAll('#grid tbody tr')].map(row => row.cells[place].title)"""

@@ -14,13 +14,13 @@ import pandas as pd
 
 import omicmr
 from benches.transcriptomes import link_inputs, transcriptome
-from omicmr.reporting.accounts import account_of
-from omicmr.reporting.page.report import render_report
+from omicmr.report.findings import account_of
+from omicmr.report.page.report import render_report
 
 GENES, WINDOW = 20_000, 30_000
 DESIGN = {"gene_spacing": 12_000, "people": 4_000, "reference_people": 1_000, "window": WINDOW}
 EFFECTS = {"causal_genes": 30, "pleiotropic_genes": 30, "effect": 1.0}
-MOST_SHARE, MOST_MB = 0.1, 10
+MAX_SHARE, MAX_MB = 0.1, 10
 
 
 def clocked(call):
@@ -41,7 +41,7 @@ def measure(inputs, outcomes, out):
         f"{len(result.estimates):,} estimates. Scan {scan[0]:.1f} s, report {report[0]:.2f} s: {share[0]:.1%} "
         f"({share[1]:.1%} of the processor time). {size:.1f} MB."
     )
-    return share[0] < MOST_SHARE and size < MOST_MB
+    return share[0] < MAX_SHARE and size < MAX_MB
 
 
 def main():

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from omicmr.api.link_simulation import region_genotypes
-from omicmr.methods.sparse_model import DEFAULT_SPARSE, CrossProducts, fit_sparse
+from omicmr.commands.designs.link import region_genotypes
+from omicmr.methods.link.sparse import DEFAULT_SPARSE, CrossProducts, fit_sparse
 from omicmr.simulation.link_design import VARIATIONS, Scenario, draw_replicates
 from omicmr.simulation.link_population import Population
 from omicmr.simulation.link_study import REPLICATES_AT_ONCE, replicate_seed

@@ -2,31 +2,31 @@
 
 from importlib import import_module
 
-from omicmr.catalogue import MODULE_OF
+from omicmr.commands.registry import MODULE_OF
 
 # Type checkers take this name to be true. Importing it from typing would slow `omicmr --help`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from omicmr._core import __version__ as __version__
-    from omicmr.api.association_scan import assoc as assoc
-    from omicmr.api.classical_mr import mr as mr
-    from omicmr.api.cohort_scan import link as link
-    from omicmr.api.colocalisation import coloc as coloc
-    from omicmr.api.conversion import convert as convert
-    from omicmr.api.demonstration import demo as demo
-    from omicmr.api.evaluating import evaluate as evaluate
-    from omicmr.api.fine_mapping import finemap as finemap
-    from omicmr.api.harmonising import harmonise as harmonise
-    from omicmr.api.instrument_selection import clump as clump
-    from omicmr.api.instrument_selection import cojo as cojo
-    from omicmr.api.model_averaging import bma as bma
-    from omicmr.api.p_calibration import calibrate as calibrate
-    from omicmr.api.simulating import simulate as simulate
-    from omicmr.api.summary_scan import cis as cis
-    from omicmr.errors import InputError as InputError
-    from omicmr.genotypes import Genotypes as Genotypes
-    from omicmr.results import Result as Result
-    from omicmr.results import load as load
+    from omicmr.base.errors import InputError as InputError
+    from omicmr.commands.assoc import assoc as assoc
+    from omicmr.commands.bma import bma as bma
+    from omicmr.commands.calibrate import calibrate as calibrate
+    from omicmr.commands.cis import cis as cis
+    from omicmr.commands.cojo import clump as clump
+    from omicmr.commands.cojo import cojo as cojo
+    from omicmr.commands.coloc import coloc as coloc
+    from omicmr.commands.convert import convert as convert
+    from omicmr.commands.demo import demo as demo
+    from omicmr.commands.evaluate import evaluate as evaluate
+    from omicmr.commands.finemap import finemap as finemap
+    from omicmr.commands.harmonise import harmonise as harmonise
+    from omicmr.commands.link import link as link
+    from omicmr.commands.mr import mr as mr
+    from omicmr.commands.simulate import simulate as simulate
+    from omicmr.ld.genotypes import Genotypes as Genotypes
+    from omicmr.result import Result as Result
+    from omicmr.result import load as load
 else:
     __all__ = list(MODULE_OF)
 

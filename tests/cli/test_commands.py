@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import omicmr
-from omicmr.api.flags import split_docstring
-from omicmr.catalogue import COMMANDS, MODULE_OF
+from omicmr.commands.flags import split_docstring
+from omicmr.commands.registry import COMMANDS, MODULE_OF
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -3,17 +3,17 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from omicmr.harmonisation import Verdict, align, align_sumstats, survey
+from omicmr.harmonisation import AlignmentRules, align, align_sumstats, check_file
 from omicmr.io.sumstats import read_sumstats
 from tests.harmonisation.studies import OTHER_STRAND, changed, panel, shuffled, some, study, swapped
 
-ONE_STRAND = Verdict(one_strand=True)
+ONE_STRAND = AlignmentRules(one_strand=True)
 # Where TwoSampleMR's own behaviour is a fault: whether we keep the variant.
 DIFFERENCES = {"same_frequency_mismatch": False, "indel_complement": False, "indel_reverse_complement": True}
 
 
 def aligned(rows, target):
-    return align(rows, target, survey(rows, target))
+    return align(rows, target, check_file(rows, target))
 
 
 def site(*records):
@@ -57,7 +57,7 @@ def test_the_result_does_not_depend_on_the_cut():
     target = panel()
     rows = swapped(study(target), some(target, 1))
     rows = pl.concat([rows, rows[:20], study(target[10:40], seed=3)]).sort("pos")
-    verdict = survey(rows, target)
+    verdict = check_file(rows, target)
     whole = align(rows, target[5:], verdict)
     left = pl.col("pos") < target["pos"][25]
     parts = [align(rows.filter(side), target[5:].filter(side), verdict) for side in (left, ~left)]
@@ -118,4 +118,4 @@ def test_standardised_effects_become_per_allele():
 def test_no_rows_and_no_targets():
     rows = study(panel())
     assert align(rows[:0], panel(), ONE_STRAND).kept.columns[-2:] == ["target_row", "sign"]
-    assert align(rows, panel()[:0], Verdict()).dropped.height == 400
+    assert align(rows, panel()[:0], AlignmentRules()).dropped.height == 400

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import omicmr
-from omicmr.intervals import Interval, parse_region
+from omicmr.data.intervals import Interval, parse_region
 from omicmr.io.genes import read_genes
 
 GTF_LINE = 'chr1\tsource\t{}\t{}\t{}\t.\t+\t.\tgene_id "ENSG01.4"; gene_name "SORT1";\n'

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import omicmr
-from omicmr.intervals import Interval
+from omicmr.data.intervals import Interval
 from omicmr.io.genes import read_genes
 from omicmr.io.instrument_list import read_instruments
 from omicmr.io.ld_matrix import read_ld_matrix

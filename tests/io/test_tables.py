@@ -10,7 +10,7 @@ import pytest
 
 from omicmr import InputError, Result
 from omicmr.io import delimited
-from omicmr.io.cells import as_neg_log10
+from omicmr.io.column_types import as_neg_log10
 from omicmr.io.tables import find_column, numbers, read_table
 
 CLEAN = "id\tname\tx\n001\tLDL\t0.5\n002\tHDL\t-1e-3\n003\tNA\tNA\n"

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 from omicmr import InputError
+from omicmr.ld.access import rows_of
 from omicmr.methods.coloc import COLOC, ColocSettings, RegionTrait, Signal, compare, condition
-from omicmr.methods.ld_access import rows_of
 
 PAIRS = ["D1_D2", "D3_D4", "S1_S2"]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from omicmr.methods.finemapping import FinemapSettings, fine_map
-from omicmr.methods.ld_access import MatrixPanel
-from omicmr.methods.marginals import Marginals
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import MatrixPanel
+from omicmr.methods.finemap import FinemapSettings, fine_map
 from tests.reference.finemapping import enumerate_configurations, sample_pips
 
 

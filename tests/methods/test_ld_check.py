@@ -4,7 +4,7 @@ import pytest
 from bed_reader import open_bed
 
 from omicmr import InputError
-from omicmr.methods.ld_access import rows_of
+from omicmr.ld.access import rows_of
 from omicmr.methods.ld_check import check_ld
 
 

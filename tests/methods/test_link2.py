@@ -5,7 +5,7 @@ from bed_reader import open_bed
 from numpy.testing import assert_allclose
 
 from omicmr import Genotypes, InputError
-from omicmr.methods.ld_access import blocks_of, blocks_of_panel, rows_of_panel
+from omicmr.ld.access import blocks_of, blocks_of_panel, rows_of_panel
 from omicmr.methods.link2 import Associations, fit_components, link2
 from omicmr.methods.near_copies import prune
 from tests.reference import link2 as twin

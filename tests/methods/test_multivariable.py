@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from omicmr.methods import penalised
-from omicmr.methods.multivariable import MULTIVARIABLE, conditional_f, lasso, mv_egger, mv_ivw
+from omicmr.methods.classical.multivariable import MULTIVARIABLE, conditional_f, lasso, mv_egger, mv_ivw
 
 
 def oracle(shared, name):

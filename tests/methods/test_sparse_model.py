@@ -6,8 +6,8 @@ import pytest
 from scipy.special import log_ndtr
 
 from omicmr import InputError
-from omicmr.methods.instruments import Joint
-from omicmr.methods.sparse_model import DEFAULT_SPARSE, CrossProducts, fit_sparse
+from omicmr.methods.cojo import JointEffects
+from omicmr.methods.link.sparse import DEFAULT_SPARSE, CrossProducts, fit_sparse
 from tests.reference.sparse import enumerate_models
 
 PEOPLE, VARIANTS = 10_000, 11
@@ -25,7 +25,7 @@ def gene(instruments=(3, 8), effect=0.0, direct=None, error=0.0, seed=0, misplac
     for variant, size in (direct or {}).items():
         truth[variant] += size
     xty = gram @ truth + np.linalg.cholesky(gram) @ random.standard_normal(VARIANTS)
-    joint = Joint(instruments, effects, error**2 * np.eye(len(effects)), misplaced)
+    joint = JointEffects(instruments, effects, error**2 * np.eye(len(effects)), misplaced)
     return CrossProducts(gram, xty, PEOPLE, 1.0, False), joint
 
 
@@ -86,7 +86,7 @@ def test_an_instrument_that_may_have_no_effect_leaves_the_interval_open():
 
 def test_an_instrument_alone_gives_the_wald_ratio():
     products = CrossProducts(np.array([[4000.0]]), np.array([600.0]), PEOPLE, 1.0, False)
-    fit = fit_sparse(products, Joint(np.array([0]), np.array([0.5]), np.zeros((1, 1))), 1)
+    fit = fit_sparse(products, JointEffects(np.array([0]), np.array([0.5]), np.zeros((1, 1))), 1)
     assert (fit.beta, fit.se) == pytest.approx((0.3, 2 / 4000**0.5), rel=1e-3)
     assert np.log(fit.p / 2) == pytest.approx(log_ndtr(-600 / 4000**0.5), abs=1e-3)
     assert (fit.pleiotropy, fit.candidates, len(fit.carriers)) == pytest.approx((0, 0, 0))
@@ -104,7 +104,7 @@ def test_swapped_alleles_and_other_units_change_only_the_units():
     turned = products._replace(
         gram=products.gram * np.outer(signs, signs), xty=1e6 * signs * products.xty, variance=1e12
     )
-    scaled = Joint(joint.selected, 1e-3 * signs[joint.selected] * joint.beta, 1e-6 * joint.covariance)
+    scaled = JointEffects(joint.selected, 1e-3 * signs[joint.selected] * joint.beta, 1e-6 * joint.covariance)
     fit, other = fit_sparse(products, joint, 1), fit_sparse(turned, scaled, 1)
     assert (other.beta / 1e9, other.ci_low / 1e9, other.p) == pytest.approx((fit.beta, fit.ci_low, fit.p))
     np.testing.assert_array_equal(other.carriers, fit.carriers)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from omicmr import Genotypes
-from omicmr.methods.instruments import Joint
-from omicmr.methods.ld_access import MatrixPanel, remembered, rows_of_panel
-from omicmr.methods.marginals import Marginals
-from omicmr.methods.sparse_model import CrossProducts, SparseSettings
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import MatrixPanel, remembered, rows_of_panel
+from omicmr.methods.cojo import JointEffects
+from omicmr.methods.link.sparse import CrossProducts, SparseSettings
+from omicmr.methods.link.summary_sparse import fit_summary_sparse
 from omicmr.methods.study_ld import study_ld
-from omicmr.methods.summary_sparse import fit_summary_sparse
 from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.reference.sparse import enumerate_models
 
@@ -32,7 +32,7 @@ def test_summary_statistics_give_the_exact_posterior_of_the_peoples_own_products
     source = MatrixPanel(np.corrcoef(x.T), everything, panel.frequencies) if as_matrix else panel
     ld = study_ld(source, everything, outcome, remembered(rows_of_panel(source, everything)), ld_people)
     joint, settings = (
-        Joint(np.array([3]), np.array([0.4]), np.array([[1e-4]])),
+        JointEffects(np.array([3]), np.array([0.4]), np.array([[1e-4]])),
         SparseSettings(most=4, length=5),
     )
     fit = fit_summary_sparse(outcome, ld, joint, settings, 1, 1)

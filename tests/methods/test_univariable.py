@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from omicmr.methods import sensitivity
-from omicmr.methods.instrument_effects import InstrumentEffects
-from omicmr.methods.monte_carlo import Sampler
-from omicmr.methods.univariable import UNIVARIABLE
+from omicmr.methods.classical import sensitivity
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.monte_carlo import Sampler
+from omicmr.methods.classical.univariable import UNIVARIABLE
 from tests.reference import classical as twin
 
 INDEPENDENT = ["ldl_chd", "bmi_chd", "calcium_glucose.ld_ignored"]

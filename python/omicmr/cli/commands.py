@@ -11,11 +11,11 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from omicmr.api.command import takes_path
-from omicmr.api.flags import split_docstring
-from omicmr.catalogue import MODULE_OF
+from omicmr.base.errors import InputError
 from omicmr.cli.main import INTERRUPTED, USER_ERROR
-from omicmr.errors import InputError
+from omicmr.commands.command import takes_path
+from omicmr.commands.flags import split_docstring
+from omicmr.commands.registry import MODULE_OF
 from omicmr.io.result_folder import REPORT
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from omicmr.catalogue import COMMANDS
 from omicmr.cli.main import HELP_FLAGS, OVERVIEW
+from omicmr.commands.registry import COMMANDS
 
 
 class LazyCommands(click.Group):

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from omicmr.catalogue import COMMANDS
+from omicmr.commands.registry import COMMANDS
 
 USER_ERROR, INTERRUPTED = 2, 130
 HELP_FLAGS = ("-h", "--help")

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Bools, Floats
+from omicmr.base.types import Bools, Floats
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import Pairs, Target, find_pairs, with_variant_columns
-from omicmr.harmonisation.verdict import AMBIGUOUS_FREQUENCIES, FREQUENCY_TOLERANCE, Verdict
+from omicmr.harmonisation.rules import AMBIGUOUS_FREQUENCIES, FREQUENCY_TOLERANCE, AlignmentRules
 from omicmr.io.sumstats import dropped_rows
 from omicmr.io.sumstats.long_table import per_allele
 
@@ -71,7 +71,7 @@ class Alignment:
         return dropped_rows(self._lost.select("^(trait|variant|reason)$").collect(), pl.col("reason"))
 
 
-def align(rows: pl.DataFrame, target: pl.DataFrame | Target, verdict: Verdict) -> Alignment:
+def align(rows: pl.DataFrame, target: pl.DataFrame | Target, verdict: AlignmentRules) -> Alignment:
     """Aligns rows of a long table, or a panel's variants. A row's fate depends only on its own site."""
     rows, target = with_variant_columns(rows), Target.of(target)
     pairs, fates = decide(rows, target, verdict)
@@ -81,7 +81,7 @@ def align(rows: pl.DataFrame, target: pl.DataFrame | Target, verdict: Verdict) -
     return Alignment(_turned(rows, target, pairs, verdict), lost)
 
 
-def decide(rows: pl.DataFrame, target: Target, verdict: Verdict) -> tuple[Pairs, NDArray[np.uint8]]:
+def decide(rows: pl.DataFrame, target: Target, verdict: AlignmentRules) -> tuple[Pairs, NDArray[np.uint8]]:
     """The pairs to keep, with their final signs, and the fate of every row."""
     fates = np.full(rows.height, Fate.ABSENT, np.uint8)
 
@@ -206,7 +206,7 @@ def _among_repeats(pairs: Pairs, rows: pl.DataFrame, target: Target) -> NDArray[
     return fates
 
 
-def _turned(rows: pl.DataFrame, target: Target, pairs: Pairs, verdict: Verdict) -> pl.DataFrame:
+def _turned(rows: pl.DataFrame, target: Target, pairs: Pairs, verdict: AlignmentRules) -> pl.DataFrame:
     kept = rows
     if len(pairs.row) < rows.height:
         chosen = np.zeros(rows.height, bool)

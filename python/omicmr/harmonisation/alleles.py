@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Bools
+from omicmr.base.types import Bools
 
 
 class Relation(IntEnum):

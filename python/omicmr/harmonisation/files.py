@@ -3,7 +3,7 @@
 import polars as pl
 
 from omicmr.harmonisation.alignment import Alignment, align
-from omicmr.harmonisation.judgement import survey
+from omicmr.harmonisation.file_checks import check_file
 from omicmr.harmonisation.matching import Target
 from omicmr.io.sumstats import Sumstats
 
@@ -18,7 +18,7 @@ def align_sumstats(
     target = Target.of(target)
     parts, notes = [], list(sumstats.notes)
     for file in sumstats.files:
-        verdict = survey(
+        verdict = check_file(
             file.rows,
             target,
             file.origin.label,

@@ -7,17 +7,17 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Bools, Tables
-from omicmr.io.cells import distinct
+from omicmr.base.types import Bools, Tables
+from omicmr.data.recoding import distinct
+from omicmr.data.variant_index import Keys, KeySet, distinct_keys, id_keys, position_keys, site_lots
 from omicmr.io.sumstats import Batch, ReadOptions, stream_sumstats
-from omicmr.io.variant_index import Keys, KeySet, distinct_keys, id_keys, position_keys, site_lots
 
 # Enough variants of each file to judge its build, strand and frequencies.
 SAMPLE_SIZE = 5_000
 # Inputs up to this size are read once and held, in some 500 MB.
 HELD_ROWS = 3_000_000
 
-_MOST_LOTS = 20_000_000
+_MAX_LOTS = 20_000_000
 
 Chooser = Callable[[pl.DataFrame], Bools]
 
@@ -52,13 +52,13 @@ def gather_exposures(sources: Tables, options: ReadOptions, is_candidate: Choose
             held.append(batch)
             if n_rows > HELD_ROWS:
                 held.clear()
-            if n_rows <= _MOST_LOTS:
+            if n_rows <= _MAX_LOTS:
                 lots.append(site_lots(batch.rows))
             yield batch
 
     files = gather(first_reading(), is_candidate)
     seeds = pl.concat(file.rows for file in files)
-    if len(files) == 1 and n_rows <= _MOST_LOTS:
+    if len(files) == 1 and n_rows <= _MAX_LOTS:
         seed_lots = KeySet(site_lots(seeds))
         if sum(seed_lots.holds(part).sum() for part in lots) == seeds.height:
             return files

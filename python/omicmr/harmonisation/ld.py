@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Floats, Ints
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Floats, Ints
 from omicmr.harmonisation.alignment import align
-from omicmr.harmonisation.judgement import survey
+from omicmr.harmonisation.file_checks import check_file
 from omicmr.io.ld_matrix import LdMatrix
 from omicmr.io.sumstats import dropped_rows
 
@@ -61,7 +61,7 @@ def align_ld(matrix: LdMatrix, variants: pl.DataFrame, label: str) -> AlignedLd:
     else:
         lettered = all(_has_alleles(table) for table in (variants, matrix.variants))
         target = matrix.variants
-        verdict = survey(variants, target, label, matrix.label, need_alleles=lettered)
+        verdict = check_file(variants, target, label, matrix.label, need_alleles=lettered)
         alignment = align(variants.with_row_index("source_row"), target, verdict)
         kept, places = (
             alignment.kept[name].to_numpy().astype(np.int64) for name in ("source_row", "target_row")

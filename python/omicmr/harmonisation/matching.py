@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Bools, Floats, Ints
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.variant_index import KeyIndex, Keys, id_keys, position_keys
 from omicmr.harmonisation.alleles import Relation, is_palindrome, relate
 from omicmr.io.sumstats import SCHEMA
-from omicmr.io.variant_index import KeyIndex, Keys, id_keys, position_keys
 
 VARIANT_COLUMNS = ("variant", "chrom", "pos", "effect_allele", "other_allele", "eaf")
 

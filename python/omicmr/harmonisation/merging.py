@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from omicmr.errors import listing, require
+from omicmr.base.errors import listing, require
 from omicmr.harmonisation.alignment import REASONS, Fate, align
+from omicmr.harmonisation.file_checks import check_file
 from omicmr.harmonisation.gathering import Chooser, Gathered
-from omicmr.harmonisation.judgement import survey
 from omicmr.harmonisation.matching import VARIANT_COLUMNS, Target, same_sites
-from omicmr.harmonisation.verdict import Verdict
+from omicmr.harmonisation.rules import AlignmentRules
 from omicmr.io.sumstats import ReadOptions, dropped_rows, require_columns, significance
 from omicmr.io.sumstats.long_table import per_allele
 
-MOST_CELLS = 20_000_000
+MAX_CELLS = 20_000_000
 
 _CHROMOSOME_ORDER = (
     pl.when(pl.col("chrom").str.contains(r"^\d$")).then("0" + pl.col("chrom")).otherwise("chrom")
@@ -82,16 +82,16 @@ def merge(exposures: Side, outcomes: Side, is_candidate: Chooser) -> Merged:
     for side in (exposures, outcomes):
         for file in side.files:
             rows = file.rows.with_columns(candidate=is_candidate(file.rows) & (side is exposures))
-            verdict = Verdict(one_strand=True, target_label=anchor)
+            verdict = AlignmentRules(one_strand=True, target_label=anchor)
             if anchor not in file.traits:
-                verdict = survey(rows, target, file.label, anchor, options=side.options)
+                verdict = check_file(rows, target, file.label, anchor, options=side.options)
             elif others := [trait for trait in file.traits if trait != anchor]:
                 # Traits of one file may come from different studies, and the anchor would vouch for itself.
                 own = align(rows.filter(trait=anchor), target, verdict)
                 kept.append(own.kept)
                 lost.append(own.lost)
                 rows = rows.filter(pl.col("trait").is_in(others))
-                verdict = survey(rows, target, file.label, anchor, options=side.options)
+                verdict = check_file(rows, target, file.label, anchor, options=side.options)
             alignment = align(rows, target, verdict)
             kept.append(alignment.kept)
             lost += [alignment.lost, file.unusable.with_columns(candidate=side is exposures)]
@@ -187,8 +187,8 @@ def _candidates(
         .filter(pl.col("site").is_first_distinct())
     )
     require(
-        strongest.height * len(traits) <= MOST_CELLS,
-        f"{strongest.height:,} candidate variants by {len(traits):,} traits is over the limit of {MOST_CELLS:,} "
+        strongest.height * len(traits) <= MAX_CELLS,
+        f"{strongest.height:,} candidate variants by {len(traits):,} traits is over the limit of {MAX_CELLS:,} "
         "cells. Pick fewer --exposures, or give --instruments.",
     )
     precedence = {trait: place for place, trait in enumerate(traits)} | {anchor: -1}

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from omicmr import _core
-from omicmr.aliases import Ints
-from omicmr.errors import require
-from omicmr.genotypes import Genotypes
+from omicmr.base.errors import require
+from omicmr.base.types import Ints
+from omicmr.data.variant_index import position_keys
 from omicmr.harmonisation.alignment import align
-from omicmr.harmonisation.judgement import survey
+from omicmr.harmonisation.file_checks import check_file
 from omicmr.harmonisation.matching import VARIANT_COLUMNS, Target
 from omicmr.harmonisation.merging import Merged, in_position_order
 from omicmr.io.sumstats import ReadOptions
-from omicmr.io.variant_index import position_keys
-from omicmr.methods.instruments import clump_owners
+from omicmr.ld.genotypes import Genotypes
+from omicmr.methods.cojo import clump_owners
 
 
 def clump_by_ld(merged: Merged, reference: Genotypes, r2: float, window: int, threads: int) -> Merged:
@@ -51,7 +51,7 @@ def _found_in(reference: Genotypes, merged: Merged) -> tuple[Merged, Ints]:
     """
     variants = merged.variants.select("site", *VARIANT_COLUMNS)
     target = Target(reference.variant_table)
-    verdict = survey(
+    verdict = check_file(
         merged.sample, target, "the exposures", options=ReadOptions(side="exposure"), need_alleles=False
     )
     alignment = align(variants, target, verdict)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from omicmr.errors import InputError
+from omicmr.base.errors import InputError
 
 PARTIAL = ".partial"
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from omicmr.errors import InputError, require
+from omicmr.base.errors import InputError, require
 
 LONGEST_LINE = 64 << 20
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from omicmr import _core
-from omicmr.errors import InputError
-from omicmr.io.cells import MISSING, TINY_P, Kind, Locate, as_kind, neg_log10
+from omicmr.base.errors import InputError
+from omicmr.base.threads import granted_threads, usable_cores
+from omicmr.io.column_types import MISSING, TINY_P, Kind, Locate, as_kind, neg_log10
 from omicmr.io.compression import decoded, line_blocks, read_ahead
 from omicmr.io.dialect import is_remark, sniff
 from omicmr.io.result_folder import unescape_formulas
-from omicmr.threads import granted_threads, usable_cores
 
 BLOCK_BYTES = 16 << 20
 # Each column of a block costs a fixed time, so a table of thousands takes larger blocks.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from omicmr import _core
-from omicmr.errors import require
+from omicmr.base.errors import require
 
 # In order of preference. A space stands for any run of spaces and tabs.
 _SEPARATORS = "\t;,| "

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from omicmr.aliases import Table
-from omicmr.errors import listing, require
+from omicmr.base.errors import listing, require
+from omicmr.base.types import Table
 from omicmr.io.tables import ROW_NAMES, label_of, numbers, read_table, require_ids, texts
 from omicmr.io.wide import read_wide
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from omicmr.aliases import Table
-from omicmr.errors import InputError, require
-from omicmr.intervals import Interval
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Table
+from omicmr.data.intervals import Interval
+from omicmr.data.variants import LAST_POSITION, canonical_chromosomes
 from omicmr.io.compression import decoded, line_blocks
 from omicmr.io.tables import find_column, label_of, numbers, read_table, require_column, texts
-from omicmr.io.variants import LAST_POSITION, canonical_chromosomes
 
 _NAMES = (
     "gene",

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from omicmr.aliases import Table
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Table
 from omicmr.io.tables import find_column, open_table, read_whole, require_column
 
 _ID_COLUMNS = ("variant", "snp", "rsid", "id")

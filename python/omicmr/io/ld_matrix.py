@@ -12,9 +12,10 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Bools, Floats, Table
-from omicmr.errors import InputError, listing, require
-from omicmr.io.cells import Kind, as_numbers
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Bools, Floats, Table
+from omicmr.data.variants import canonical_alleles, canonical_chromosomes
+from omicmr.io.column_types import Kind, as_numbers
 from omicmr.io.compression import first_bytes
 from omicmr.io.tables import (
     ROW_NAMES,
@@ -28,9 +29,8 @@ from omicmr.io.tables import (
     require_distinct,
     texts,
 )
-from omicmr.io.variants import canonical_alleles, canonical_chromosomes
 
-MOST_VARIANTS = 30_000
+MAX_VARIANTS = 30_000
 # Room for correlations that were rounded to three decimals.
 ROUNDING = 2e-3
 ROWS_AT_ONCE = 256
@@ -98,8 +98,8 @@ def read_ld_matrix(source: Table | Floats, variants: Table | None = None) -> LdM
 
 def _require_size(count: int, label: str) -> None:
     require(
-        count <= MOST_VARIANTS,
-        f"{label} has {count:,} variants, and the limit is {MOST_VARIANTS:,}. "
+        count <= MAX_VARIANTS,
+        f"{label} has {count:,} variants, and the limit is {MAX_VARIANTS:,}. "
         "Give one region's matrix, or genotypes.",
     )
 

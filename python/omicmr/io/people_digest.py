@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from omicmr.aliases import Bools, Table
+from omicmr.base.types import Bools, Table
 from omicmr.io.result_folder import RECORD
 
 # Its name among a result's details, and among a DataFrame's attrs.

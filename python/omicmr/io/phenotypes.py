@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Bools, Floats, Table
-from omicmr.errors import InputError, listing, require
-from omicmr.io.cells import Kind, as_numbers
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Bools, Floats, Table
+from omicmr.io.column_types import Kind, as_numbers
 from omicmr.io.delimited import TextTable
 from omicmr.io.dialect import is_number
 from omicmr.io.tables import (
@@ -22,7 +22,7 @@ from omicmr.io.tables import (
 )
 
 PLINK_MISSING = -9.0
-MOST_CATEGORIES = 500
+MAX_CATEGORIES = 500
 
 _CASE_WORDS = dict.fromkeys(("case", "yes", "true"), "1") | dict.fromkeys(("control", "no", "false"), "0")
 _PERSON_COLUMNS = ("IID", "ID_2", "sample_id", "sample", "eid", "id")
@@ -83,7 +83,7 @@ def read_covariates(source: Table, people: pl.DataFrame) -> Measurements:
         cells = cells.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".").replace("-9", None)
         levels = cells.drop_nulls().unique().sort().to_list()
         require(
-            len(levels) <= min(MOST_CATEGORIES, max(2, cells.count() // 2)),
+            len(levels) <= min(MAX_CATEGORIES, max(2, cells.count() // 2)),
             f"{matched.label}: {cells.name} has {len(levels)} different words, too many for categories. "
             "Remove the column, or write it as numbers.",
         )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from omicmr.aliases import Table
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Table
 from omicmr.io.tables import find_column, label_of, numbers, read_table, require_column, require_ids, texts
 from omicmr.io.wide import WideTable
 

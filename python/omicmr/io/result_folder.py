@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
-from omicmr.errors import InputError, require
+from omicmr.base.errors import InputError, require
 from omicmr.io.atomic import staged_files
-from omicmr.io.frames import to_pandas
+from omicmr.io.dataframes import to_pandas
 
 FORMAT_VERSION = 1
 RECORD, REPORT = "run.json", "report.html"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from omicmr.errors import InputError
+from omicmr.base.errors import InputError
 from omicmr.io.atomic import PARTIAL, staged_files, writing_to
 
 # Part of a run's fingerprint, so that a checkpoint of another layout is never read.

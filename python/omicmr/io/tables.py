@@ -9,12 +9,12 @@ from typing import Protocol
 import pandas as pd
 import polars as pl
 
-from omicmr.aliases import Floats, Table
-from omicmr.errors import InputError, listing, require
-from omicmr.io.cells import Kind, as_numbers, as_text
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Floats, Table
+from omicmr.io.column_types import Kind, as_numbers, as_text
 from omicmr.io.compression import first_bytes
+from omicmr.io.dataframes import FrameTable, ParquetTable, tidy_text
 from omicmr.io.delimited import TextTable
-from omicmr.io.frames import FrameTable, ParquetTable, tidy_text
 
 # What the row names of R or pandas come to be called, as the header has no name for them.
 ROW_NAMES = ("column_1", "Unnamed: 0", "__index_level_0__")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Bools, Floats, Table
-from omicmr.errors import InputError, listing, require
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Bools, Floats, Table
 from omicmr.io.tables import find_column, label_of, numbers, read_table, require_ids, texts
 
 _STATISTICS = ("beta", "se", "p", "n")

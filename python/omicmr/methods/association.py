@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, stdtr
 
 from omicmr import _core
-from omicmr.aliases import Bools, Floats, Ints
+from omicmr.base.types import Bools, Floats, Ints
 from omicmr.methods.outcome_groups import OutcomeGroup
 
 

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
-from omicmr.aliases import Bools, Floats
-from omicmr.errors import require
-from omicmr.methods.ld_access import LdRows
+from omicmr.base.errors import require
+from omicmr.base.types import Bools, Floats
+from omicmr.ld.access import LdRows
 
 # The prior SD of a causal effect: in trait SDs for a quantitative trait, and as a log odds ratio.
 QUANTITATIVE_PRIOR_SD = 0.15

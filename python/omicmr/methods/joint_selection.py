@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from omicmr import _core
-from omicmr.aliases import Floats
-from omicmr.methods.instruments import CojoSettings, Joint, Statistics, select_jointly
-from omicmr.methods.ld_access import Linkage, MatrixPanel
+from omicmr.base.types import Floats
+from omicmr.ld.access import Linkage, MatrixPanel
+from omicmr.methods.cojo import CojoSettings, JointEffects, Statistics, select_jointly
 
 
-def select_instruments(ld: Linkage, trait: Statistics, settings: CojoSettings, threads: int) -> Joint:
+def select_instruments(ld: Linkage, trait: Statistics, settings: CojoSettings, threads: int) -> JointEffects:
     if not isinstance(ld, MatrixPanel):
         return select_jointly(ld, [trait], settings, threads)[0]
     # COJO reads only the LD of the variants that it selects, so a few made-up people can supply that.

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.errors import require
-from omicmr.methods.ld_access import LdBlock, LdRows, RememberedRows, remembered
+from omicmr.base.errors import require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.ld.access import LdBlock, LdRows, RememberedRows, remembered
 
 # The test of the whole takes this many of the strongest variants, and as many spread over the other strong
 # ones, each with its proxies or else a few close partners.
 SAMPLE = 24
-MOST_PROXIES = 16
-LEAST_Z = 3.0
+MAX_PROXIES = 16
+MIN_Z = 3.0
 CLOSE_PARTNERS = 3
 CLOSE_R = 0.8
 PROXY_R = 0.95
@@ -27,13 +27,13 @@ PROXY_R = 0.95
 NEARBY = 256
 # More faults than a few, and than this share of what was checked, condemn the whole.
 FEW = 3
-MOST_SHARE = 0.1
-MOST_MISMATCHED = 100
+MAX_SHARE = 0.1
+MAX_MISMATCHED = 100
 # A prediction takes the signals and some partners, and allows for LD from a few hundred other people.
-MOST_SIGNALS = 20
+MAX_SIGNALS = 20
 SIGNAL_Z = 5.0
 PARTNERS = 8
-LEAST_R = 0.3
+MIN_R = 0.3
 RIDGE = 0.02
 SMALL_REFERENCE = 400
 MISFIT_SDS = 6.0
@@ -87,12 +87,12 @@ def check_ld(z: Floats, ld_rows: LdRows, n: Floats | None = None, nearby: LdBloc
     if not whole.fits:
         return whole
     mismatched, wrong_signs = np.zeros(len(z), bool), 0
-    strong = int(np.count_nonzero(np.abs(region.z) >= LEAST_Z))
+    strong = int(np.count_nonzero(np.abs(region.z) >= MIN_Z))
     # A wrong variant makes its partners look wrong too, so only the worst goes at a time.
     while (worst := region.worst_misfit()) is not None:
         mismatched[worst.variant], usable[worst.variant] = True, False
         wrong_signs += worst.mirrored
-        if mismatched.sum() > max(2 * FEW, min(MOST_SHARE * strong, MOST_MISMATCHED)):
+        if mismatched.sum() > max(2 * FEW, min(MAX_SHARE * strong, MAX_MISMATCHED)):
             return LdFit(mismatched, False, max(strong, int(mismatched.sum())), wrong_signs)
     return LdFit(mismatched, True, strong, wrong_signs)
 
@@ -100,13 +100,13 @@ def check_ld(z: Floats, ld_rows: LdRows, n: Floats | None = None, nearby: LdBloc
 def select_signals(z: Floats, usable: Bools, rows: RememberedRows) -> tuple[list[int], float]:
     """Forward selection, until no variant is left unexplained. Also gives the χ² that the signals explain."""
     signals: list[int] = []
-    factor, explained = np.empty((MOST_SIGNALS, len(z))), 0.0
+    factor, explained = np.empty((MAX_SIGNALS, len(z))), 0.0
     left, unexplained = z * usable, np.ones(len(z))
-    while len(signals) < MOST_SIGNALS and len(left):
+    while len(signals) < MAX_SIGNALS and len(left):
         misfit = np.abs(left) * usable / _error(unexplained, 0.0)
         misfit[signals] = 0
         variant, k = int(misfit.argmax()), len(signals)
-        if misfit[variant] < (SIGNAL_Z if signals else LEAST_Z):
+        if misfit[variant] < (SIGNAL_Z if signals else MIN_Z):
             break
         pivot = np.sqrt(max(unexplained[variant], 0) + RIDGE)
         factor[k] = (rows(np.array([variant]))[0] - factor[:k, variant] @ factor[:k]) / pivot
@@ -130,7 +130,7 @@ class _Region(NamedTuple):
 
     def check_whole(self, nearby: LdBlock | None) -> LdFit:
         """Counts the variants that would have to go for the close pairs to agree."""
-        strong = np.flatnonzero(np.abs(self.z) >= LEAST_Z)
+        strong = np.flatnonzero(np.abs(self.z) >= MIN_Z)
         strong = strong[np.argsort(-np.abs(self.z[strong]), kind="stable")]
         sample = np.concatenate([strong[:SAMPLE], strong[SAMPLE :: max(1, len(strong) // SAMPLE)]])
         variants, partners, r = self._close_pairs(np.sort(sample), nearby)
@@ -142,7 +142,7 @@ class _Region(NamedTuple):
             zip(map(tuple, pairs.T[clashing].tolist()), mirrored[clashing].tolist(), strict=True)
         )
         faulty, wrong_signs = np.zeros(len(self.z), bool), 0
-        rare = len(conflicts) <= MOST_SHARE * len(set((pairs[0] * len(self.z) + pairs[1]).tolist()))
+        rare = len(conflicts) <= MAX_SHARE * len(set((pairs[0] * len(self.z) + pairs[1]).tolist()))
         while conflicts:
             ((variant, _),) = Counter(member for pair in conflicts for member in pair).most_common(1)
             faulty[variant] = True
@@ -175,12 +175,12 @@ class _Region(NamedTuple):
         order = np.lexsort((-np.abs(r), variants))
         order = order[(variants != partners)[order]]
         rank = np.arange(len(order)) - np.searchsorted(variants[order], variants[order])
-        kept = order[rank < np.where(np.abs(r[order]) >= PROXY_R, MOST_PROXIES, CLOSE_PARTNERS)]
+        kept = order[rank < np.where(np.abs(r[order]) >= PROXY_R, MAX_PROXIES, CLOSE_PARTNERS)]
         return variants[kept], partners[kept], r[kept]
 
     def _judge(self, variant: int, signals: list[int]) -> _Misfit | None:
         (row,), own = self.rows(np.array([variant])), self.z[variant]
-        partners = self._partners(variant, row, LEAST_R, PARTNERS)
+        partners = self._partners(variant, row, MIN_R, PARTNERS)
         if len(partners) == 0:
             return None
         # Agreement with the closest partners spares the reading of their rows.

@@ -9,17 +9,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from omicmr import _core
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.errors import require
-from omicmr.methods.ld_access import LdBlock
+from omicmr.base.errors import require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.ld.access import LdBlock
 from omicmr.methods.near_copies import prune
 
 DEFAULT_MAF = 0.005
 VAR_EXPLAINED = 0.99
-LEAST_SAMPLE_SHARE = 0.95
+MIN_SAMPLE_SHARE = 0.95
 # The full model has three parameters.
-LEAST_COMPONENTS = 3
-MOST_VARIANTS = 15_000
+MIN_COMPONENTS = 3
+MAX_VARIANTS = 15_000
 
 
 class Associations(NamedTuple):
@@ -83,7 +83,7 @@ def link2(
             groups[(packed[x] & packed[y]).tobytes()].append((x, y))
     fits: dict[tuple[int, int], Link2Fit] = {}
     for pairs in groups.values():
-        variants, ld = prune(np.flatnonzero(usable[list(pairs[0])].all(0)), ld_block, MOST_VARIANTS)
+        variants, ld = prune(np.flatnonzero(usable[list(pairs[0])].all(0)), ld_block, MAX_VARIANTS)
         traits, places = np.unique(pairs, return_inverse=True)
         part = np.ix_(traits, variants)
         within = [(x, y) for x, y in places.reshape(-1, 2).tolist()]
@@ -138,7 +138,7 @@ def fit_components(
 
 def _well_sampled(z: Floats, n: Floats) -> Bools:
     sizes = np.where(np.isfinite(z) & np.isfinite(n), n, 0)
-    return np.asarray((sizes >= 1) & (sizes >= LEAST_SAMPLE_SHARE * sizes.max(1, keepdims=True, initial=0)))
+    return np.asarray((sizes >= 1) & (sizes >= MIN_SAMPLE_SHARE * sizes.max(1, keepdims=True, initial=0)))
 
 
 def _fit_group(
@@ -150,11 +150,11 @@ def _fit_group(
     var_explained: float,
     threads: int,
 ) -> list[Link2Fit]:
-    if ld is None or len(variants) < LEAST_COMPONENTS:
+    if ld is None or len(variants) < MIN_COMPONENTS:
         status = "too_many_variants" if ld is None else "too_few_variants"
         return [Link2Fit(variants, status=status)] * len(pairs)
     values, projections = components(ld, standardise(z, n).T, var_explained, threads)
-    if len(values) < LEAST_COMPONENTS:
+    if len(values) < MIN_COMPONENTS:
         return [Link2Fit(variants, len(values), status="too_few_variants")] * len(pairs)
     return fit_components(values, projections, pairs, np.floor(np.median(n, axis=1)), variants, threads)
 

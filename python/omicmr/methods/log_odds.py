@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from omicmr.aliases import Floats
+from omicmr.base.types import Floats
 
-_MOST_STEPS = 50
+_MAX_STEPS = 50
 
 
 def working_response(cases: Floats, basis: Floats) -> Floats | None:
@@ -18,7 +18,7 @@ def working_response(cases: Floats, basis: Floats) -> Floats | None:
     sign = 2 * cases - 1
     linear = np.full(len(cases), logit(cases.mean()))
     loss = np.logaddexp(0, -sign * linear).sum()
-    for _ in range(_MOST_STEPS if basis.shape[1] else 0):
+    for _ in range(_MAX_STEPS if basis.shape[1] else 0):
         risk = expit(linear)
         information = design.T @ (design * (risk * (1 - risk))[:, None])
         step = design @ np.linalg.lstsq(information, design.T @ (cases - risk), rcond=1e-12)[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from omicmr.aliases import Floats
+from omicmr.base.types import Floats
 
 
 def benjamini_hochberg(p: Floats) -> Floats:

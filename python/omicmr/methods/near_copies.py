@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.methods.ld_access import LdBlock
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.ld.access import LdBlock
 
 COPY_R = 0.99 * (1 - 1e-9)
 NEIGHBOURS = 64

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from omicmr import _core
-from omicmr.aliases import Bools, Floats, Ints
+from omicmr.base.types import Bools, Floats, Ints
 from omicmr.methods.log_odds import working_response
 
 # A sum of squares that shrinks by this factor was all explained, and what is left is rounding error.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omicmr import _core
-from omicmr.aliases import Floats, Ints
+from omicmr.base.types import Floats, Ints
 
 FOLDS = 10
 # Penalties as shares of the least one that selects nothing, and L1 norms as shares of the unpenalised norm.
@@ -22,7 +22,7 @@ FRACTIONS = np.concatenate([[0], np.geomspace(1e-6, 1, 181)])
 STAGE_ENDS = (21, 31, 41, 61)
 LARS_STAGE_SHARES = (0.03, 0.003, 0.0)
 FEW_COLUMNS = 20
-MOST_STEPS_PER_COLUMN = 20
+MAX_STEPS_PER_COLUMN = 20
 # Of y'y, for a step of coordinate descent. This is glmnet's rule and default.
 DESCENT_TOLERANCE = 1e-7
 
@@ -131,13 +131,13 @@ def _knots(gram: Floats, xy: Floats, least_penalty: float) -> tuple[Floats, Floa
             n_samples=1,
             method="lasso",
             alpha_min=least_penalty / xy_scale,
-            max_iter=MOST_STEPS_PER_COLUMN * len(xy),
+            max_iter=MAX_STEPS_PER_COLUMN * len(xy),
         )
     return penalties * xy_scale, path * (xy_scale / gram_scale)
 
 
 def _fold_knots(gram: Floats, xy: Floats, least_penalty: float) -> tuple[Floats, Floats]:
-    return _core.lasso_knots(gram.ravel(), xy, least_penalty, MOST_STEPS_PER_COLUMN * len(xy))
+    return _core.lasso_knots(gram.ravel(), xy, least_penalty, MAX_STEPS_PER_COLUMN * len(xy))
 
 
 def _lasso_path(fold: Fold, penalties: Floats) -> Floats:

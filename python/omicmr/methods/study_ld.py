@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from omicmr import _core
-from omicmr.aliases import Floats, Ints
-from omicmr.methods.ld_access import Linkage, MatrixPanel, RememberedRows
+from omicmr.base.types import Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import Linkage, MatrixPanel, RememberedRows
 from omicmr.methods.ld_check import select_signals
-from omicmr.methods.marginals import Marginals
 
 # A matrix that does not say how many people it is from is taken to be from a small public reference.
 ASSUMED_PEOPLE = 500

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from omicmr.aliases import Floats, Ints
-from omicmr.errors import InputError, listing, require
-from omicmr.methods.bma.design import MOST_CORRELATION
-from omicmr.seeds import named_seed
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.seeds import named_seed
+from omicmr.base.types import Floats, Ints
+from omicmr.methods.bma.design import MAX_CORRELATION
 from omicmr.simulation.metabolites import correlated_effects, exposure_names
 
 SETTINGS = {"A": (0.3,) * 4, "B": (0.3,) * 4 + (-0.3,) * 4}
 # Cross-validation needs a variant for each fold.
-LEAST_VARIANTS = 10
-MOST_VARIANTS, MOST_EXPOSURES, MOST_EFFECTS = 100_000, 10_000, 2 * 10**7
+MIN_VARIANTS = 10
+MAX_VARIANTS, MAX_EXPOSURES, MAX_EFFECTS = 100_000, 10_000, 2 * 10**7
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def prune_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
     _check_shape("--matrix", *matrix.shape)
     constant = list(matrix.columns[matrix.nunique() == 1])
     require(not constant, f"In --matrix, the effects on {listing(constant)} do not vary. Remove them.")
-    close = np.abs(np.atleast_2d(np.corrcoef(matrix.to_numpy(), rowvar=False))) > MOST_CORRELATION
+    close = np.abs(np.atleast_2d(np.corrcoef(matrix.to_numpy(), rowvar=False))) > MAX_CORRELATION
     return matrix.drop(columns=matrix.columns[np.triu(close, 1).any(0)])
 
 
@@ -104,9 +104,9 @@ def draw_replicate(scenario: Scenario, number: int, seed: int) -> Replicate:
 
 def _check_shape(what: str, variants: int, exposures: int) -> None:
     require(
-        LEAST_VARIANTS <= variants <= MOST_VARIANTS
-        and 1 <= exposures <= MOST_EXPOSURES
-        and variants * exposures <= MOST_EFFECTS,
-        f"{what} has {variants:,} variants and {exposures:,} exposures. It may have {LEAST_VARIANTS} to "
-        f"{MOST_VARIANTS:,} variants, 1 to {MOST_EXPOSURES:,} exposures, and {MOST_EFFECTS:,} effects.",
+        MIN_VARIANTS <= variants <= MAX_VARIANTS
+        and 1 <= exposures <= MAX_EXPOSURES
+        and variants * exposures <= MAX_EFFECTS,
+        f"{what} has {variants:,} variants and {exposures:,} exposures. It may have {MIN_VARIANTS} to "
+        f"{MAX_VARIANTS:,} variants, 1 to {MAX_EXPOSURES:,} exposures, and {MAX_EFFECTS:,} effects.",
     )

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from omicmr.aliases import Bools, Floats
+from omicmr.base.types import Bools, Floats
 from omicmr.methods.bma.search import Prior, Problem, Search, average_models
-from omicmr.methods.multivariable import MULTIVARIABLE
+from omicmr.methods.classical.multivariable import MULTIVARIABLE
 from omicmr.simulation.bma_design import Replicate, Scenario, draw_replicate
 
 METHODS = ("bma", "best_model", "mv_ivw", "lars", "lasso", "elastic_net")

@@ -12,18 +12,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from omicmr import _core
-from omicmr.aliases import Floats, Ints
-from omicmr.genotypes import Genotypes
+from omicmr.base.types import Floats, Ints
 from omicmr.io.checksums import digest
 from omicmr.io.genotype_files import GenotypeSource
 from omicmr.io.genotype_files.arrays import ArrayReader
+from omicmr.ld.genotypes import Genotypes
 
 # That of common variants in Europeans: 9,000 in a window of 3 Mb.
 BASES_PER_VARIANT = 333
 
 _ANCESTORS = 128
 _BLOCK_VARIANTS = 48
-_LEAST_FREQUENCY = 0.015
+_MIN_FREQUENCY = 0.015
 # The mean share of haplotypes that switch ancestor between two blocks, and of the genealogy that is drawn anew.
 _SWITCHING, _DRIFT = 0.07, 0.04
 _LOW_BITS = np.uint64(0x5555_5555_5555_5555)
@@ -112,6 +112,6 @@ def _mutations(heights: Floats, cumulative: Floats, random: np.random.Generator)
         first = np.searchsorted(tops, point)
         taller = (heights > (tops[first] - point)[:, None]) & (np.arange(_ANCESTORS) > first[:, None])
         stop = np.where(taller.any(axis=1), taller.argmax(axis=1), _ANCESTORS)
-        common = np.abs(cumulative[stop] - cumulative[first] - 0.5) < 0.5 - _LEAST_FREQUENCY
+        common = np.abs(cumulative[stop] - cumulative[first] - 0.5) < 0.5 - _MIN_FREQUENCY
         found = np.hstack([found, [first[common], stop[common]]])
     return found[0, :_BLOCK_VARIANTS], found[1, :_BLOCK_VARIANTS]

@@ -7,24 +7,24 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from omicmr.aliases import Floats, Ints
-from omicmr.methods.cis_methods import CisEstimate, CisRegion, CisSettings, in_own_units
+from omicmr.analyses.estimators import CisEstimate, CisRegion, CisSettings, in_own_units
+from omicmr.base.seeds import named_seed
+from omicmr.base.types import Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import blocks_of_panel
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.univariable import UNIVARIABLE
+from omicmr.methods.cojo import Statistics
 from omicmr.methods.coloc import COLOC
-from omicmr.methods.instrument_effects import InstrumentEffects
-from omicmr.methods.instruments import Statistics
-from omicmr.methods.ld_access import blocks_of_panel
 from omicmr.methods.link2 import (
     DEFAULT_MAF,
-    MOST_VARIANTS,
+    MAX_VARIANTS,
     VAR_EXPLAINED,
     components,
     fit_components,
     standardise,
 )
-from omicmr.methods.marginals import Marginals
 from omicmr.methods.near_copies import prune
-from omicmr.methods.univariable import UNIVARIABLE
-from omicmr.seeds import named_seed
 from omicmr.simulation.link_design import Replicate
 from omicmr.simulation.link_population import Cohort, Population
 from omicmr.simulation.link_runs import Run, sparse_settings
@@ -108,7 +108,7 @@ def _basis(population: Population) -> _Basis:
     if population not in _BASES:
         panel = population.reference.panel
         block = blocks_of_panel(panel, np.arange(len(panel.frequencies)), _THREADS)
-        variants, ld = prune(_usable(population), block, MOST_VARIANTS)
+        variants, ld = prune(_usable(population), block, MAX_VARIANTS)
         assert ld is not None
         _BASES[population] = _Basis(variants, *components(ld, np.eye(len(ld)), VAR_EXPLAINED, _THREADS))
     return _BASES[population]

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from omicmr.aliases import Floats, Ints
-from omicmr.errors import InputError
-from omicmr.methods.instruments import CojoSettings, Joint, Statistics, implied_variances, select_jointly
+from omicmr.base.errors import InputError
+from omicmr.base.seeds import named_seed
+from omicmr.base.types import Floats, Ints
+from omicmr.methods.cojo import CojoSettings, JointEffects, Statistics, implied_variances, select_jointly
 from omicmr.methods.outcome_groups import OutcomeGroup, group_outcomes
-from omicmr.seeds import named_seed
 from omicmr.simulation.link_population import Cohort, Population
 
 PLEIOTROPY = ("none", "ld", "partial", "overlap")
@@ -80,7 +80,7 @@ class Replicate:
     seed: int
     causal: Effects
     exposure: Statistics
-    instruments: Joint
+    instruments: JointEffects
     unobserved: Sequence[Effects]
     case_control: bool
     outcomes: Floats

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from omicmr.methods.instruments import COMMON_MAF
-from omicmr.methods.link_models import Gene, LinkModel, fit_genes
-from omicmr.methods.sparse_model import CrossProducts, fit_sparse
-from omicmr.seeds import named_seed
+from omicmr.base.defaults import COMMON_MAF
+from omicmr.base.seeds import named_seed
+from omicmr.methods.link.cohort import Gene, LinkModel, fit_genes
+from omicmr.methods.link.sparse import CrossProducts, fit_sparse
 from omicmr.simulation.link_comparators import COMPARATORS
 from omicmr.simulation.link_design import Replicate
 from omicmr.simulation.link_runs import Run, sparse_settings

@@ -7,15 +7,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from omicmr import _core
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.errors import require
-from omicmr.genotypes import Genotypes
-from omicmr.methods.instruments import COMMON_MAF
+from omicmr.base.defaults import COMMON_MAF
+from omicmr.base.errors import require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.ld.genotypes import Genotypes
 
 # The region's cross-products are held whole: 800 MB at the limit.
-MOST_VARIANTS = 10_000
-MOST_CALLS = 1_000_000_000
-LEAST_PEOPLE = 300
+MAX_VARIANTS = 10_000
+MAX_CALLS = 1_000_000_000
+MIN_PEOPLE = 300
 # A variant is in pleiotropic LD with another if their r² lies between these.
 LD_RANGE = (0.25, 0.95)
 
@@ -130,9 +130,9 @@ def stack_people(cohorts: Sequence[Genotypes], threads: int) -> Genotypes:
 
 
 def _require_region(people: int, variants: int) -> None:
-    require(people >= LEAST_PEOPLE, f"The link design needs at least {LEAST_PEOPLE} people, not {people}.")
+    require(people >= MIN_PEOPLE, f"The link design needs at least {MIN_PEOPLE} people, not {people}.")
     require(
-        variants <= MOST_VARIANTS and people * variants <= MOST_CALLS,
-        f"The link design takes one region of at most {MOST_VARIANTS:,} variants and {MOST_CALLS:,} calls, "
+        variants <= MAX_VARIANTS and people * variants <= MAX_CALLS,
+        f"The link design takes one region of at most {MAX_VARIANTS:,} variants and {MAX_CALLS:,} calls, "
         f"and the genotypes have {variants:,} variants of {people:,} people. Choose one with --region.",
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri
 
-from omicmr.methods.sparse_model import DEFAULT_SPARSE, SparseSettings
+from omicmr.methods.link.sparse import DEFAULT_SPARSE, SparseSettings
 from omicmr.simulation.link_design import Scenario
 
 # No table tells a causal run's p-values apart below this, and refining them would take most of the time.

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from omicmr.aliases import Floats
-from omicmr.methods.calibration import fit_curve, why_no_curve
+from omicmr.base.types import Floats
+from omicmr.methods.link.calibration import fit_curve, why_no_curve
 
 LEVEL, STRICT_LEVEL = 0.05, 0.001
 # Of the genes in a scan.
 PLEIOTROPIC_SHARE = 0.1
 PAPER_B_U = 0.4
 # A method that answers in fewer of a scenario's runs would add only noise to a mean over scenarios.
-LEAST_ANSWERED = 0.1
+MIN_ANSWERED = 0.1
 
 _NULL = ["variation", "causal_variants", "pleiotropy", "b_u", "method"]
 _SCENARIO = ["variation", "causal_variants", "pleiotropy", "b_u", "b_e", "method"]
@@ -25,7 +25,7 @@ def score_runs(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     summary = _summarise(_calibrate_ridge(runs))
     tried = runs[runs["n_instruments"] > 0]
     answered = tried.assign(p=tried["p"].notna()).groupby(_SCENARIO)["p"].transform("mean")
-    return {"summary": summary, "pooled": _pool(summary), "scan": _scan(tried[answered >= LEAST_ANSWERED])}
+    return {"summary": summary, "pooled": _pool(summary), "scan": _scan(tried[answered >= MIN_ANSWERED])}
 
 
 def _calibrate_ridge(runs: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +80,7 @@ def _pool(summary: pd.DataFrame) -> pd.DataFrame:
     figures = summary.columns.drop([*_SCENARIO, *_COUNTS])
     errors = [name for name in figures if name.endswith("_se")]
     terms = summary.assign(**{name: summary[name] ** 2 for name in errors})
-    terms.loc[terms["no_estimate"] > 1 - LEAST_ANSWERED, figures[~figures.str.startswith("no_")]] = np.nan
+    terms.loc[terms["no_estimate"] > 1 - MIN_ANSWERED, figures[~figures.str.startswith("no_")]] = np.nan
     groups = terms.groupby(keys)
     pooled = groups[list(figures)].mean()
     pooled[errors] = np.sqrt(pooled[errors] / groups[errors].count())

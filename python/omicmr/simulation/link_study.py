@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from omicmr.seeds import named_seed
+from omicmr.base.seeds import named_seed
 from omicmr.simulation.link_design import VARIATIONS, Scenario, draw_replicates
 from omicmr.simulation.link_methods import METHODS
 from omicmr.simulation.link_population import Population

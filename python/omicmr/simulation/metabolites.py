@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from omicmr.aliases import Floats
-from omicmr.errors import require
-from omicmr.seeds import DEFAULT_SEED
+from omicmr.base.errors import require
+from omicmr.base.seeds import DEFAULT_SEED
+from omicmr.base.types import Floats
 
 CLUSTER_SIZE = 6
 EXPOSURE_PEOPLE, OUTCOME_PEOPLE = 115_000, 100_000

@@ -7,26 +7,26 @@ import numpy as np
 import polars as pl
 
 from omicmr import _core
-from omicmr.aliases import Floats, Ints
-from omicmr.errors import require
-from omicmr.genotypes import Genotypes
+from omicmr.base.errors import require
+from omicmr.base.seeds import named_seed
+from omicmr.base.types import Floats, Ints
+from omicmr.ld.genotypes import Genotypes
 from omicmr.methods.association import associate
 from omicmr.methods.outcome_groups import group_outcomes
-from omicmr.seeds import named_seed
 from omicmr.simulation.haplotypes import BASES_PER_VARIANT, Calls, linked_calls, variant_table
 
 CHROMOSOMES = 22
 # A chromosome's genotypes are held in memory, twice.
-MOST_CALLS = 1.6e10
+MAX_CALLS = 1.6e10
 
 # As in the paper: the effects of causal variants, and the LD of a pleiotropic variant with one of them.
 _LARGEST_EFFECT = 0.5
 _PLEIOTROPY_R2 = (0.25, 0.95)
 _PLEIOTROPIC_EFFECT = 0.4
-_MOST_EQTLS, _EQTL_REACH = 5, 100_000
+_MAX_EQTLS, _EQTL_REACH = 5, 100_000
 _LEAD_MAF = 0.15
 _GENES_AT_ONCE, _VARIANTS_AT_ONCE = 24, 30_000
-_LEAST_GENES_A_CHROMOSOME = 100
+_MIN_GENES_A_CHROMOSOME = 100
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,15 @@ class Design:
             self.people + self.reference_people + self.exposure_people
         )
         require(
-            calls <= MOST_CALLS,
-            f"A chromosome would have {calls:.1e} genotypes, and the limit is {MOST_CALLS:.1e}. "
+            calls <= MAX_CALLS,
+            f"A chromosome would have {calls:.1e} genotypes, and the limit is {MAX_CALLS:.1e}. "
             "Lower --people, --n-genes or --gene-spacing.",
         )
 
     def chromosomes(self) -> list[Ints]:
         """The numbers of the genes on each."""
         return np.array_split(
-            np.arange(self.genes), min(CHROMOSOMES, -(-self.genes // _LEAST_GENES_A_CHROMOSOME))
+            np.arange(self.genes), min(CHROMOSOMES, -(-self.genes // _MIN_GENES_A_CHROMOSOME))
         )
 
     def variants(self, genes: int) -> int:
@@ -170,7 +170,7 @@ class _Builder:
         """The first is common and strong, since a study analyses only the genes that have an instrument."""
         near = self.random.permutation(self._near(centre, centre, min(_EQTL_REACH, self.design.window // 2)))
         first = int(np.argmax(self._panel(near).is_common(_LEAD_MAF)))
-        variants = np.roll(near, -first)[: self.random.integers(1, _MOST_EQTLS + 1)]
+        variants = np.roll(near, -first)[: self.random.integers(1, _MAX_EQTLS + 1)]
         effects = self.random.uniform(-_LARGEST_EFFECT, _LARGEST_EFFECT, len(variants))
         effects[0] = (effects[0] + np.copysign(_LARGEST_EFFECT, effects[0])) / 2
         return variants, effects

@@ -15,7 +15,7 @@ use crate::arrays::{indices, matrix, to_numpy, vector};
 use crate::runtime::{run, to_python_error};
 
 /// Up to about a millisecond of products, the hand-over to a pool costs more than it saves.
-const MOST_CALLS_ALONE: usize = 100_000_000;
+const MAX_CALLS_ALONE: usize = 100_000_000;
 
 /// Allele counts or dosages of some variants in some people.
 #[pyclass(frozen)]
@@ -191,7 +191,7 @@ impl Panel {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (panel, probes, targets) = (&self.0, self.variants(&probes)?, self.variants(&targets)?);
-        if probes.len() * targets.len() * panel.people() <= MOST_CALLS_ALONE {
+        if probes.len() * targets.len() * panel.people() <= MAX_CALLS_ALONE {
             let alone = || panel.correlations(&panel.probes(&probes), &targets);
             return Ok(to_numpy(py, py.detach(alone)));
         }

@@ -3,13 +3,18 @@
 mod arrays;
 mod classical;
 mod genotypes;
+mod grid;
 mod instruments;
+mod joint;
+mod ld;
 mod link;
 mod penalised;
+mod robust;
 mod runtime;
 mod sparse;
 mod study_ld;
 mod subsets;
+mod susie;
 mod text;
 
 use pyo3::prelude::*;
@@ -26,5 +31,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     study_ld::register(module)?;
     penalised::register(module)?;
     text::register(module)?;
+    ld::register(module)?;
+    susie::register(module)?;
+    joint::register(module)?;
+    grid::register(module)?;
+    robust::register(module)?;
     Ok(())
 }

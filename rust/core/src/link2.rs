@@ -17,7 +17,7 @@ const GRID_RATIO: f64 = 1.5;
 const GRID_START: f64 = 0.02;
 const GRID_POINTS: usize = 64;
 const TOLERANCE: f64 = 1e-12;
-const MOST_ROUNDS: usize = 2000;
+const MAX_ROUNDS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fit {
@@ -200,7 +200,7 @@ impl Pair<'_> {
     #[inline(always)]
     fn polish(&self, simd: impl Simd, axes: &mut Axes, model: Model) -> bool {
         let mut squares = vec![0.0; self.region.eigenvalues.len()];
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             for axis in 0..if model == Model::NoPleiotropy { 1 } else { 2 } {
                 let weights = axis_weights(axes.angle, axis);
                 let [xx, xy, yy] = &self.products;

@@ -6,7 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from omicmr import InputError
-from omicmr.io import delimited, frames
+from omicmr.io import dataframes as frames
+from omicmr.io import delimited
 from omicmr.io.sumstats import ReadOptions, reaches, read_sumstats, significance, stream_sumstats
 
 

@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from omicmr import _core
-from omicmr.aliases import Ints
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Ints
+from omicmr.data.variants import canonical_alleles, canonical_chromosomes
 from omicmr.io.checksums import digest
 from omicmr.io.genotype_files.source import GenotypeSource
 from omicmr.io.tables import find_column, numbers, read_table, require_column, texts
-from omicmr.io.variants import canonical_alleles, canonical_chromosomes
 
 LABEL = "the genotype array"
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Ints
-from omicmr.errors import import_extra, require
+from omicmr.base.errors import import_extra, require
+from omicmr.base.types import Ints
 from omicmr.io.delimited import TextTable
 from omicmr.io.genotype_files.decoding import Counts, LibraryReader, refusing_damage
 from omicmr.io.genotype_files.listings import (

@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from omicmr import _core
-from omicmr.aliases import Ints
-from omicmr.errors import InputError, require
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Ints
 from omicmr.io.checksums import checksums
 
 # Variants by people, NaN where missing.
 Counts: TypeAlias = NDArray[np.float32]
 
 # 4 GB of dosages.
-MOST_DOSAGES = 1_000_000_000
+MAX_DOSAGES = 1_000_000_000
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -61,9 +61,9 @@ class DecodingReader(ABC):
 
     def _room_for_dosages(self, variants: int) -> Counts:
         require(
-            variants * self.people <= MOST_DOSAGES,
+            variants * self.people <= MAX_DOSAGES,
             f"The dosages of {variants:,} variants in {self.people:,} people of {self.label} are past the limit of "
-            f"{MOST_DOSAGES:,} at once. Use a smaller region, or hard calls.",
+            f"{MAX_DOSAGES:,} at once. Use a smaller region, or hard calls.",
         )
         return np.empty((variants, self.people), np.float32)
 

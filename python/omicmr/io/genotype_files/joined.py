@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from omicmr import _core
-from omicmr.aliases import Ints
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Ints
 from omicmr.io.genotype_files.decoding import Counts, DecodingReader
 from omicmr.io.genotype_files.source import GenotypeSource, Reader
 

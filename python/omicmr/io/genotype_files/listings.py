@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Ints
-from omicmr.errors import InputError, require
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Ints
+from omicmr.data.variants import LAST_POSITION, canonical_alleles, canonical_chromosomes, name_by_position
 from omicmr.io.delimited import TextTable
 from omicmr.io.tables import read_whole
-from omicmr.io.variants import LAST_POSITION, canonical_alleles, canonical_chromosomes, name_by_position
 
 _RECORD_SCHEMA = pl.Schema(
     {

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from omicmr.aliases import FilePath
-from omicmr.errors import InputError, listing, require
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import FilePath
 from omicmr.io.compression import reading
 from omicmr.io.genotype_files.bgen import open_bgen
 from omicmr.io.genotype_files.joined import join_sources

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Ints
-from omicmr.errors import import_extra
+from omicmr.base.errors import import_extra
+from omicmr.base.types import Ints
 from omicmr.io.delimited import TextTable
 from omicmr.io.genotype_files.decoding import Counts, LibraryReader
 from omicmr.io.genotype_files.listings import (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from omicmr import _core
-from omicmr.aliases import Ints
+from omicmr.base.types import Ints
 from omicmr.io.checksums import checksums
 from omicmr.io.genotype_files.listings import companion, read_bim, read_fam, variant_table
 from omicmr.io.genotype_files.source import GenotypeSource

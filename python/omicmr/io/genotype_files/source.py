@@ -6,7 +6,7 @@ from typing import Protocol
 import polars as pl
 
 from omicmr import _core
-from omicmr.aliases import Ints
+from omicmr.base.types import Ints
 
 
 class Reader(Protocol):

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Ints
-from omicmr.errors import import_extra, require
+from omicmr.base.errors import import_extra, require
+from omicmr.base.types import Ints
 from omicmr.io.compression import decoded, first_bytes, line_blocks
 from omicmr.io.genotype_files.decoding import Counts, LibraryReader, refusing_damage
 from omicmr.io.genotype_files.listings import (
@@ -26,7 +26,7 @@ _BGZF_START = b"\x1f\x8b\x08\x04"
 _BGZF_END = b"BC\x02\x00\x1b\x00\x03" + bytes(9)
 # Reading on through this many records is quicker than a new query of the index.
 _LONGEST_SKIP = 200
-_MOST_CURSORS = 6
+_MAX_CURSORS = 6
 _MISSING_CALL, _NO_CALL = -1, -2
 
 
@@ -82,7 +82,7 @@ class UnindexedVcfReader(VcfReader):
             file.remove(cursor := max(behind, key=lambda cursor: cursor.number))
         else:
             cursor = _Cursor(self.path)
-        file[:] = [cursor, *file[: _MOST_CURSORS - 1]]
+        file[:] = [cursor, *file[: _MAX_CURSORS - 1]]
         return map(cursor.at, self.record[rows].tolist())
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.aliases import Ints
-from omicmr.errors import InputError, require
-from omicmr.io.cells import Kind
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Ints
+from omicmr.io.column_types import Kind
 from omicmr.io.compression import reading
+from omicmr.io.dataframes import BATCH_ROWS
 from omicmr.io.delimited import TextTable
-from omicmr.io.frames import BATCH_ROWS
 from omicmr.io.sumstats.layouts import ROLES, Layout
 from omicmr.io.sumstats.recognition import Reading
 from omicmr.io.tables import read_whole

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from omicmr.io.cells import recode
+from omicmr.data.recoding import recode
+from omicmr.data.variants import LAST_POSITION, canonical_alleles, canonical_chromosomes, name_by_position
 from omicmr.io.sumstats.long_table import SCHEMA, UNITS
-from omicmr.io.variants import LAST_POSITION, canonical_alleles, canonical_chromosomes, name_by_position
 
 _Z_95 = 1.959963984540054
 _LOCUS = r"(?i)^(?<chrom>[a-z0-9]+)[:_](?<pos>\d+)[:_](?<other_allele>[ACGTN]+)[:_](?<effect_allele>[ACGTN]+)(?:[:_]|$)"

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from omicmr.aliases import Table
-from omicmr.errors import InputError, listing
+from omicmr.base.errors import InputError, listing
+from omicmr.base.types import Table
+from omicmr.data.variant_index import KeyIndex, id_keys
+from omicmr.data.variants import canonical_alleles
 from omicmr.io.sumstats.layouts import PLAIN_NAMES, ROLES, Layout
 from omicmr.io.sumstats.recognition import Header
 from omicmr.io.tables import open_table, read_whole
-from omicmr.io.variant_index import KeyIndex, id_keys
-from omicmr.io.variants import canonical_alleles
 
 _ROLES = ("variant", "effect_allele", "other_allele", "eaf")
 

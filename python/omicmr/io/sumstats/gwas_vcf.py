@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from omicmr.errors import require
-from omicmr.io.cells import as_numbers
+from omicmr.base.errors import require
+from omicmr.io.column_types import as_numbers
 from omicmr.io.delimited import TextTable
 from omicmr.io.sumstats.layouts import Layout
 from omicmr.io.sumstats.recognition import Reading

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from omicmr.io.cells import Kind
+from omicmr.io.column_types import Kind
 
 # What a column can mean, and how its cells are read.
 ROLES: dict[str, Kind] = {

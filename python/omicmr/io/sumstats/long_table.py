@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from omicmr.aliases import Bools
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Bools
 from omicmr.io.sumstats.options import ReadOptions
 
 SCHEMA = pl.Schema(

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from omicmr.aliases import Names, Table
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Names, Table
 
 
 @dataclass(frozen=True)

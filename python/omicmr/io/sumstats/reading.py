@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from omicmr.aliases import Tables
-from omicmr.errors import InputError, listing, require
-from omicmr.io.cells import distinct
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Tables
+from omicmr.data.recoding import distinct
 from omicmr.io.sumstats.canonical import AdditiveRows, identify, quantify, split_usable
 from omicmr.io.sumstats.frequencies import Frequencies
 from omicmr.io.sumstats.long_table import DROPPED_SCHEMA, per_allele, require_columns

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from omicmr.errors import InputError, listing, require
+from omicmr.base.errors import InputError, listing, require
 from omicmr.io.sumstats.layouts import GCTA, LAYOUTS, PLAIN_NAMES, ROLES, TWO_SAMPLE_MR, Layout
 from omicmr.io.sumstats.long_table import UNITS
 from omicmr.io.sumstats.options import ReadOptions

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 
-from omicmr.aliases import Table, Tables
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.types import Table, Tables
 from omicmr.io.compression import reading
 from omicmr.io.delimited import TextTable
 from omicmr.io.sumstats import besd, gwas_vcf

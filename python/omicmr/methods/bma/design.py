@@ -6,18 +6,18 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.errors import listing, require
+from omicmr.base.defaults import GENOME_WIDE
+from omicmr.base.errors import listing, require
+from omicmr.base.types import Bools, Floats, Ints
 from omicmr.io.wide import WideTable
-from omicmr.methods.weighted_regression import two_sided_p
+from omicmr.methods.classical.weighted_regression import two_sided_p
 
 OutcomeType: TypeAlias = Literal["auto", "quantitative", "binary"]
 
-STRONG_P = 5e-8
-MOST_CORRELATION = 0.99
+MAX_CORRELATION = 0.99
 # A trait whose standard deviation is in this range is taken to be standardised.
 UNIT_RANGE = (0.5, 2.0)
-LEAST_VARIANTS = 3
+MIN_VARIANTS = 3
 
 
 class Dropped(NamedTuple):
@@ -81,7 +81,7 @@ def check_design(
         _prune(design)
     require(
         len(design.columns),
-        f"{table.label}: no exposure has an effect with p < {STRONG_P:g}. Add stronger instruments"
+        f"{table.label}: no exposure has an effect with p < {GENOME_WIDE:g}. Add stronger instruments"
         + (", or keep weak exposures with --skip prune." if prune else "."),
     )
     excluded = np.array([variant in exclude for variant in design.variants])
@@ -96,9 +96,9 @@ def check_design(
 def require_variants(design: Design) -> None:
     table, outcome, name = design.table, design.outcome, design.outcome_name
     require(
-        len(design.rows) >= LEAST_VARIANTS,
+        len(design.rows) >= MIN_VARIANTS,
         f"{table.label} leaves {len(design.rows)} of {len(table.variants)} variants with effects on {name} "
-        f"and the exposures, and MR-BMA needs {LEAST_VARIANTS}. Add variants, or fill in their effects.",
+        f"and the exposures, and MR-BMA needs {MIN_VARIANTS}. Add variants, or fill in their effects.",
     )
     require(
         table.beta[design.rows, outcome].any(), f"{table.label}: every beta_{name} is 0. Check that column."
@@ -150,8 +150,10 @@ def outcome_scale(sd: float, kind: OutcomeType) -> float:
 
 def _prune(design: Design) -> None:
     p = least_p(design.table, design.columns)
-    weak = np.flatnonzero(p >= STRONG_P).tolist()
-    design.drop_exposures({j: f"no instrument with p < {STRONG_P:g}: the least is {p[j]:.2g}" for j in weak})
+    weak = np.flatnonzero(p >= GENOME_WIDE).tolist()
+    design.drop_exposures(
+        {j: f"no instrument with p < {GENOME_WIDE:g}: the least is {p[j]:.2g}" for j in weak}
+    )
     if not len(design.columns):
         return
     beta, names = design.of_exposures(design.table.beta), design.exposures
@@ -164,7 +166,7 @@ def _prune(design: Design) -> None:
         if settled[kept]:
             continue
         settled[kept] = True
-        for twin in np.flatnonzero(~settled & (np.abs(r[kept]) > MOST_CORRELATION)).tolist():
+        for twin in np.flatnonzero(~settled & (np.abs(r[kept]) > MAX_CORRELATION)).tolist():
             # A few shared variants correlate by chance.
             if 2 * (known[:, kept] & known[:, twin]).sum() > len(beta):
                 settled[twin] = True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, fdtri
 
-from omicmr.aliases import Bools, Floats
+from omicmr.base.types import Bools, Floats
 from omicmr.methods.bma.search import Posterior, Problem
 
 LEADING_PROBABILITY = 0.02

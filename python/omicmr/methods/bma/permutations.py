@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from omicmr import _core
-from omicmr.aliases import Floats
-from omicmr.errors import require
+from omicmr.base.errors import require
+from omicmr.base.progress import progress
+from omicmr.base.types import Floats
 from omicmr.methods.bma.search import Problem, Search
-from omicmr.reporting.progress import progress
 
-LEAST_EXACT_SIZE = 5
+MIN_EXACT_SIZE = 5
 # Larger sizes join the exact statistic while it has no more models than this.
 FEW_MODELS = 200_000
 # Past this many models, as from 53 exposures, a chain of `SWEEPS` over all sizes costs less.
 CHEAP_MODELS = 3e6
-MOST_MODELS = 1e10
+MAX_MODELS = 1e10
 SWEEPS = 512
 
 
@@ -29,14 +29,14 @@ class PermutationTest(NamedTuple):
 
 def permutation_test(problem: Problem, search: Search, permutations: int) -> PermutationTest:
     exposures = len(problem.xty)
-    size = min(search.max_size, max(search.min_size, LEAST_EXACT_SIZE))
+    size = min(search.max_size, max(search.min_size, MIN_EXACT_SIZE))
     while size < search.max_size and _core.model_count(exposures, (0, size + 1)) <= FEW_MODELS:
         size += 1
     models = _core.model_count(exposures, (0, size))
     exact = models <= CHEAP_MODELS or search.method == "exact"
     require(
-        not exact or models <= MOST_MODELS,
-        f"Each permutation would score {models:.1e} models, and the limit is {MOST_MODELS:.0e}. "
+        not exact or models <= MAX_MODELS,
+        f"Each permutation would score {models:.1e} models, and the limit is {MAX_MODELS:.0e}. "
         "Use --search sampler.",
     )
     sizes = (search.min_size, size) if exact else search.sizes

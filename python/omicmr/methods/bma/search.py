@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import logit
 
 from omicmr import _core
-from omicmr.aliases import Floats, Ints
-from omicmr.reporting.progress import progress
-from omicmr.seeds import DEFAULT_SEED
+from omicmr.base.progress import progress
+from omicmr.base.seeds import DEFAULT_SEED
+from omicmr.base.types import Floats, Ints
 
 Method: TypeAlias = Literal["auto", "exact", "shotgun", "sampler"]
 
 DEFAULT_MAX_SIZE = 12
-MOST_SIZE = 100
+MAX_SIZE = 100
 # The size limit binds when the largest size holds more of the posterior than this.
 BINDING_SHARE = 0.01
 # Under a second of one core, and enough for 30 exposures at the default sizes.
@@ -134,8 +134,8 @@ def average_models(problem: Problem, search: Search) -> Posterior:
 
 
 def _grow(problem: Problem, search: Search) -> Posterior:
-    while (posterior := _run(problem, search)).size_limit_binds and search.max_size < MOST_SIZE:
-        search = replace(search, max_size=min(MOST_SIZE, search.max_size * 3 // 2))
+    while (posterior := _run(problem, search)).size_limit_binds and search.max_size < MAX_SIZE:
+        search = replace(search, max_size=min(MAX_SIZE, search.max_size * 3 // 2))
     return posterior
 
 
@@ -167,7 +167,9 @@ def _run(problem: Problem, search: Search) -> Posterior:
     return replace(posterior, sweeps=sample["sweeps"], draws=Draws(sample["draws"], sample["draw_counts"]))
 
 
-def _posterior(problem: Problem, search: Search, found: "_core._Posterior", mip_se: Floats) -> Posterior:
+def _posterior(
+    problem: Problem, search: Search, found: "_core.subsets._Posterior", mip_se: Floats
+) -> Posterior:
     log_weights = found["best_log_weights"]
     return Posterior(
         search=search,

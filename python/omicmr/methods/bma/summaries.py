@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from omicmr.aliases import Floats, Ints
+from omicmr.base.types import Floats, Ints
 from omicmr.methods.bma.search import Draws, Posterior, Problem, average_models
 
 INTERVAL_TAIL = 0.025

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omicmr.aliases import Bools, Floats, Ints
-from omicmr.errors import InputError, require
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Bools, Floats, Ints
 from omicmr.methods.bma import design as checks
 from omicmr.methods.bma import summaries
 from omicmr.methods.bma.diagnostics import Diagnostics, diagnose_leaders, flag
 from omicmr.methods.bma.permutations import PermutationTest, permutation_test
 from omicmr.methods.bma.search import Posterior, Prior, Problem, Search, average_models
-from omicmr.methods.multivariable import conditional_f
-from omicmr.methods.weighted_regression import LEAST_UNEXPLAINED_LD
+from omicmr.methods.classical.multivariable import conditional_f
+from omicmr.methods.classical.weighted_regression import MIN_UNEXPLAINED_LD
 
 # Squares of effects over standard errors must neither overflow nor vanish.
-MOST_Z = 1e15
+MAX_Z = 1e15
 SENSITIVITY_GRID = {"prior_prob": (0.01, 0.05, 0.1, 0.2, 0.3), "prior_variance": (0.01, 0.09, 0.25, 0.49)}
 SENSITIVITY_PRECISION = 0.005
 SENSITIVITY_CHEAP_MODELS = 2e6
-SENSITIVITY_MOST_SWEEPS = 20_000
+SENSITIVITY_MAX_SWEEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def analyse(design: checks.Design, prior: Prior, ld: Floats | None, options: Opt
     with np.errstate(over="ignore"):
         weighted = np.column_stack([bx * units.per_effect, by]) / by_se[:, None]
     require(
-        np.abs(weighted).max() < MOST_Z and np.abs(weighted[:, -1]).max() > 1 / MOST_Z,
+        np.abs(weighted).max() < MAX_Z and np.abs(weighted[:, -1]).max() > 1 / MAX_Z,
         f"{table.label}: the effects are out of all proportion to se_{design.outcome_name}. Check their units.",
     )
     correlation = checks.correlations(bx)
@@ -100,7 +100,7 @@ def analyse(design: checks.Design, prior: Prior, ld: Floats | None, options: Opt
     fit = fit_to(np.ones(len(by), bool))
     leaders = diagnose_leaders(fit.problem, fit.posterior)
     flagged = flag(leaders)
-    enough = (~flagged).sum() >= checks.LEAST_VARIANTS and by[~flagged].any()
+    enough = (~flagged).sum() >= checks.MIN_VARIANTS and by[~flagged].any()
     unflagged = None if not enough else fit_to(~flagged) if flagged.any() else fit
     sensitivity = list(_vary_prior(fit.problem, fit.posterior)) if options.sensitivity else []
     mean_f, given_others = _instrument_strength(bx, design.of_exposures(table.se), ld)
@@ -125,7 +125,7 @@ def _units(design: checks.Design, options: Options) -> Units:
 def _whiten(columns: Floats, ld: Floats) -> Floats:
     """By the symmetric root, which leaves each row as near as can be to its own variant, in any order."""
     values, vectors = np.linalg.eigh(ld)
-    if values[0] < LEAST_UNEXPLAINED_LD:
+    if values[0] < MIN_UNEXPLAINED_LD:
         raise InputError(
             "The matrix of --ld is singular for these variants: some repeat what others tell. "
             "Clump them, or remove some with --exclude."
@@ -154,7 +154,7 @@ def _vary_prior(problem: Problem, posterior: Posterior) -> Iterator[Sensitivity]
         posterior.search,
         method="auto",
         may_grow=False,
-        iterations=SENSITIVITY_MOST_SWEEPS,
+        iterations=SENSITIVITY_MAX_SWEEPS,
         precision=SENSITIVITY_PRECISION,
         cheap_models=SENSITIVITY_CHEAP_MODELS,
     )

@@ -15,15 +15,15 @@ use crate::{Control, Result};
 use shortlist::Shortlist;
 
 /// Up to here, scoring every configuration is no slower than sampling.
-const MOST_ENUMERATED: f64 = 3e6;
+const MAX_ENUMERATED: f64 = 3e6;
 /// The configurations that stand for an enumerated posterior.
 const ENUMERATED_DRAWS: usize = 1000;
 /// A shortlist is extended at most this often.
-const MOST_EXTENSIONS: usize = 3;
+const MAX_EXTENSIONS: usize = 3;
 /// Members of a configuration that correlate above this are one signal.
 const COPY_R: f64 = 0.995;
 /// Rows past this many numbers are formed anew each time.
-const MOST_REMEMBERED: usize = 1 << 25;
+const MAX_REMEMBERED: usize = 1 << 25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -73,7 +73,7 @@ pub fn fine_map(
     let mut shortlist = Shortlist::new(z.len());
     add_likely_signals(factor, max);
     shortlist.extend(factor);
-    let mut extensions = 0..MOST_EXTENSIONS;
+    let mut extensions = 0..MAX_EXTENSIONS;
     loop {
         let listed = shortlist.variants();
         let part = regression(z, ld, listed.clone(), settings)?;
@@ -121,7 +121,7 @@ fn regression<'a>(
 }
 
 fn is_enumerable(variants: usize, max: usize) -> bool {
-    model_count(variants, Sizes { min: 0, max }) <= MOST_ENUMERATED
+    model_count(variants, Sizes { min: 0, max }) <= MAX_ENUMERATED
 }
 
 fn search(
@@ -276,7 +276,7 @@ impl Gram for Correlations<'_> {
         // Formed outside the lock: a thread that waits on the pool may take up another chain.
         let formed = self.ld.correlations(self.variants[variant], &self.variants);
         row.copy_from_slice(&formed);
-        if self.remembered.fetch_add(row.len(), Relaxed) < MOST_REMEMBERED {
+        if self.remembered.fetch_add(row.len(), Relaxed) < MAX_REMEMBERED {
             self.rows[variant].get_or_init(|| formed);
         }
     }

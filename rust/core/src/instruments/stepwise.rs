@@ -11,7 +11,7 @@ use crate::genotypes::{Panel, Request, above};
 use crate::{Control, Result};
 
 /// GCTA's limit on √(largest / smallest pivot) of the selected genotypes' covariance.
-const MOST_PIVOT_RATIO: f64 = 30.0;
+const MAX_PIVOT_RATIO: f64 = 30.0;
 /// A variant this close to an instrument is the same as it, and one below the second r² is of another signal.
 pub const OVERLAP_R2: f64 = 0.97;
 const SIGNAL_R2: f64 = 0.25;
@@ -257,7 +257,7 @@ impl<'a> Search<'a> {
             let pivots = DVector::from_fn(members.len(), |i, _| {
                 factor.l_dirty()[(i, i)] * squares(i).sqrt()
             });
-            pivots.max() <= MOST_PIVOT_RATIO * pivots.min()
+            pivots.max() <= MAX_PIVOT_RATIO * pivots.min()
         })
     }
 

@@ -13,7 +13,7 @@ use crate::spectrum::spectrum;
 use crate::{Control, Result, dispatch};
 
 /// Ten times what a dense window gives. The fit is cubic in this.
-const MOST_TAGS: usize = 5000;
+const MAX_TAGS: usize = 5000;
 /// Groups of people that share a pass over the genotypes. Each holds a Gram matrix for every gene.
 const GROUPS_AT_ONCE: usize = 10;
 
@@ -79,7 +79,7 @@ pub fn fit_genes(
         // A gene's groups follow each other, and find its candidates in the cache.
         let tag_groups = |(at, gene): (usize, &Gene)| {
             let tag_group = |(panel, candidates): (&Panel, &Vec<Vec<usize>>)| {
-                tag(panel, gene, &candidates[at], MOST_TAGS, control)
+                tag(panel, gene, &candidates[at], MAX_TAGS, control)
             };
             let each = panels.iter().zip(&candidates).map(tag_group);
             each.collect::<Result<Vec<_>>>().map(Vec::into_iter)

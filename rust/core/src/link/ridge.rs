@@ -6,7 +6,7 @@ use crate::simd::{Lanes, Padded, Simd};
 /// Twice the shape, and twice the rate, of the Gamma hyperpriors on both precisions.
 const HYPERPRIOR: f64 = 2e-6;
 const TOLERANCE: f64 = 1e-11;
-const MOST_ITERATIONS: usize = 200_000;
+const MAX_ITERATIONS: usize = 200_000;
 /// An eigenvalue below this share of the largest is rounding error.
 const SINGULAR: f64 = 1e-11;
 
@@ -32,7 +32,7 @@ impl Rotated<'_> {
             variance
         };
         let (mut noise_precision, mut weight_precision) = (1.0 / variance, 1.0 / unit);
-        for _ in 0..MOST_ITERATIONS {
+        for _ in 0..MAX_ITERATIONS {
             let penalty = weight_precision / noise_precision;
             let [mut used, mut squares, mut explained] = [Lanes::ZERO; 3];
             for (&eigenvalue, &xty) in self.eigenvalues.lanes().iter().zip(self.xty.lanes()) {

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::Gene;
-use super::tags::LEAST_R2;
+use super::tags::MIN_R2;
 use crate::genotypes::{Panel, Request, Summary};
 use crate::{Control, Result};
 
@@ -12,7 +12,7 @@ use crate::{Control, Result};
 const SLACK: f64 = 0.999;
 
 /// A screen that keeps more of the windows than this saves less than a pass of the group's own.
-const MOST_KEPT: f64 = 0.2;
+const MAX_KEPT: f64 = 0.2;
 
 /// Each gene's variants that may be tags in `panel`, whose people are among those of `whole`.
 pub(super) fn candidates(
@@ -31,7 +31,7 @@ pub(super) fn candidates(
     let found = narrow(screens, whole);
     let kept: usize = found.iter().map(Vec::len).sum();
     let windows: usize = screens.iter().map(|screen| screen.gene.window.len()).sum();
-    if panel.people() == whole.people() || kept as f64 <= MOST_KEPT * windows as f64 {
+    if panel.people() == whole.people() || kept as f64 <= MAX_KEPT * windows as f64 {
         return Ok(found);
     }
     let genes: Vec<Gene> = screens.iter().map(|screen| screen.gene.clone()).collect();
@@ -115,7 +115,7 @@ impl<'a> Screen<'a> {
                     + own.rest * other.rest
                     + own.kept * other.shift
                     + own.shift * other.kept;
-                *may_pass |= most >= SLACK * LEAST_R2.sqrt() * own.kept * other.kept;
+                *may_pass |= most >= SLACK * MIN_R2.sqrt() * own.kept * other.kept;
             }
         }
         let is_common =
@@ -159,7 +159,7 @@ mod tests {
             for (instrument, screen) in screens.iter().enumerate() {
                 let kept = screen.candidates(&group, 0.0);
                 for variant in (0..120).filter(|variant| !kept.contains(variant)) {
-                    assert!(ld[(variant, instrument)].powi(2) < LEAST_R2);
+                    assert!(ld[(variant, instrument)].powi(2) < MIN_R2);
                     screened_out += 1;
                 }
             }

@@ -7,8 +7,8 @@ use crate::genotypes::{Panel, Probe, above};
 use crate::{Control, Result};
 
 /// A tag's r² to some instrument lies strictly between these.
-pub(super) const LEAST_R2: f64 = 0.1;
-const MOST_R2: f64 = 0.99;
+pub(super) const MIN_R2: f64 = 0.1;
+const MAX_R2: f64 = 0.99;
 /// A tag removes the later candidates with more r² to it than this.
 const PRUNING_R2: f64 = 0.95;
 
@@ -37,7 +37,7 @@ pub(super) fn tag(
         }
         if profile
             .iter()
-            .any(|&r2| above(r2, LEAST_R2) && above(MOST_R2, r2))
+            .any(|&r2| above(r2, MIN_R2) && above(MAX_R2, r2))
         {
             control.check()?;
             tags.consider(panel, candidate, at, &profile);

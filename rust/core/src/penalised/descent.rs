@@ -3,7 +3,7 @@
 use crate::dispatch;
 use crate::simd::{Path, Simd, add_scaled, dot};
 
-const MOST_SWEEPS: usize = 10_000;
+const MAX_SWEEPS: usize = 10_000;
 
 /// Minimises RSS / 2 + l1 |b|₁ + l2 |b|² / 2 for each pair (l1, l2) in turn, from `start`.
 /// A fit ends when no step of a sweep changes the fitted values by `tolerance` in squared length.
@@ -33,7 +33,7 @@ fn descend(
         unexplained[j] -= dot(simd, column, start);
     }
     for &(l1, l2) in penalties {
-        for _ in 0..MOST_SWEEPS {
+        for _ in 0..MAX_SWEEPS {
             let mut largest = 0.0_f64;
             for (j, column) in gram.chunks_exact(xy.len()).enumerate() {
                 let pull = unexplained[j] + column[j] * effects[j];

@@ -4,9 +4,9 @@ use crate::dispatch;
 use crate::simd::{Path, Simd, add_scaled, dot};
 
 /// A column with less than this share unexplained by the active ones cannot join them.
-const LEAST_PIVOT: f64 = 1e-11;
+const MIN_PIVOT: f64 = 1e-11;
 /// Below this share of the first penalty, correlations are rounding error.
-const LEAST_PENALTY: f64 = 1e-11;
+const MIN_PENALTY: f64 = 1e-11;
 
 #[derive(Default)]
 pub struct Knots {
@@ -32,7 +32,7 @@ enum Event {
 fn follow(simd: impl Simd, gram: &[f64], xy: &[f64], least: f64, most_steps: usize) -> Knots {
     let d = xy.len();
     let mut penalty = xy.iter().fold(0.0_f64, |most, c| most.max(c.abs()));
-    let least = least.max(LEAST_PENALTY * penalty);
+    let least = least.max(MIN_PENALTY * penalty);
     let (mut effects, mut slopes) = (vec![0.0_f64; d], vec![0.0; d]);
     let mut unexplained = xy.to_vec();
     let (mut active, mut may_join) = (Active::default(), vec![true; d]);
@@ -123,7 +123,7 @@ impl Active {
         let mut row: Vec<f64> = self.columns.iter().map(|&j| products[j]).collect();
         self.solve_lower(simd, &mut row);
         let pivot = products[column] - dot(simd, &row, &row);
-        if pivot > LEAST_PIVOT * products[column] {
+        if pivot > MIN_PIVOT * products[column] {
             row.push(pivot.sqrt());
             self.factor.push(row);
             self.columns.push(column);

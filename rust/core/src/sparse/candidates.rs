@@ -6,7 +6,7 @@ use crate::genotypes::above;
 use crate::instruments::{OVERLAP_R2, rank};
 
 /// A variant of the lowest band cannot move the estimate unless it has a signal of its own.
-const LEAST_DISTANT_Z: f64 = 3.0;
+const MIN_DISTANT_Z: f64 = 3.0;
 const PROXY_R2: f64 = 0.99;
 /// Merging only saves time, so a variant is compared with few others: the nearest that look alike.
 const PROXY_REACH: usize = 256;
@@ -61,7 +61,7 @@ impl Candidates {
         for variant in varying() {
             let weight = match band(variant) {
                 _ if overlaps(variant) => of_overlap,
-                0 if xty[variant].powi(2) < LEAST_DISTANT_Z.powi(2) * squares[variant] => 0.0,
+                0 if xty[variant].powi(2) < MIN_DISTANT_Z.powi(2) * squares[variant] => 0.0,
                 band => prior.band_shares[band] / counts[band] + background,
             };
             if weight == 0.0 {

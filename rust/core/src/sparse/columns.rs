@@ -10,7 +10,7 @@ use crate::Result;
 use crate::subsets::{Gram, Noise, Regression};
 
 /// Rows are forgotten, and formed again when needed, once they hold this many numbers.
-const MOST_REMEMBERED: usize = 1 << 24;
+const MAX_REMEMBERED: usize = 1 << 24;
 
 pub(super) struct Columns<'a, R> {
     region: &'a R,
@@ -127,7 +127,7 @@ impl<'a, R: Region> Columns<'a, R> {
             of_candidate,
             numbers,
         } = &mut *self.rows.borrow_mut();
-        if *numbers > MOST_REMEMBERED {
+        if *numbers > MAX_REMEMBERED {
             of_candidate.fill(OnceCell::new());
             *numbers = 0;
         }

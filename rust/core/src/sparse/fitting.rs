@@ -14,7 +14,7 @@ use crate::subsets::Noise;
 use crate::{Control, Result};
 
 /// Variants with less posterior probability are not reported.
-const LEAST_REPORTED: f64 = 0.05;
+const MIN_REPORTED: f64 = 0.05;
 /// Errors in the score that add less than this to the variance of a z-score are left out.
 const NEGLIGIBLE_ERROR: f64 = 0.1;
 
@@ -228,7 +228,7 @@ fn summarise<R: Region>(
         .iter()
         .map(|weight| pleiotropy * weight / pleiotropic);
     let mut carriers: Vec<(usize, f64)> = variants.iter().copied().zip(probabilities).collect();
-    carriers.retain(|&(_, probability)| probability >= LEAST_REPORTED);
+    carriers.retain(|&(_, probability)| probability >= MIN_REPORTED);
     carriers.sort_by(|a, b| b.1.total_cmp(&a.1));
     let effect = Effect::new(components, instruments.relative_variance);
     let tail = pool.tail().min(1.0 - f64::EPSILON);

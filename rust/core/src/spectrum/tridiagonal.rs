@@ -7,7 +7,7 @@ use crate::error::require;
 use crate::simd::Path;
 use crate::{Control, Result, dispatch};
 
-const MOST_SWEEPS: usize = 200;
+const MAX_SWEEPS: usize = 200;
 
 pub(super) struct Tridiagonal {
     pub diagonal: Vec<f64>,
@@ -39,7 +39,7 @@ pub(super) fn diagonalise(
             if joined == 0 {
                 break;
             }
-            require(sweep < MOST_SWEEPS, || {
+            require(sweep < MAX_SWEEPS, || {
                 "A matrix holds values that are not finite.".into()
             })?;
             dispatch!(path, |_simd| matrix.sweep(first, first + joined));

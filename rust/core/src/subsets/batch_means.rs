@@ -7,7 +7,7 @@ use super::chain::Visits;
 const DISAGREEMENT: f64 = 2.8;
 /// A column that was held for fewer sweeps has not shown how its stays vary. They would pass for
 /// precise, and be several times too low.
-const LEAST_STAYS: f64 = 4.0;
+const MIN_STAYS: f64 = 4.0;
 
 /// One column's estimate and standard error. Each chain has the same number of batches of `sweeps`.
 ///
@@ -27,7 +27,7 @@ pub(super) fn estimate(chains: &[&[Visits]], sweeps: f64, column: usize) -> (f64
         covariance += (stay - mean_stay) * (gap - mean_gap);
         gap_variance += (gap - mean_gap).powi(2);
     }
-    let share = if mean_stay * count * sweeps < LEAST_STAYS {
+    let share = if mean_stay * count * sweeps < MIN_STAYS {
         1.0
     } else {
         (-covariance / gap_variance).clamp(0.0, 1.0)

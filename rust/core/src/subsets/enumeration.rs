@@ -13,10 +13,10 @@ use crate::simd::{LANES, Path};
 use crate::{Control, Result, dispatch};
 
 /// About half an hour of one core.
-const MOST_MODELS: f64 = 1e12;
+const MAX_MODELS: f64 = 1e12;
 const TASKS: f64 = 512.0;
 /// In steps of the walk, each of which scores one model in every lane.
-const LEAST_TASK_STEPS: f64 = 20_000.0;
+const MIN_TASK_STEPS: f64 = 20_000.0;
 const SCOUT_ITERATIONS: u64 = 50;
 
 /// How many models have one of these sizes.
@@ -37,10 +37,10 @@ pub fn enumerate(
     let columns = regression.columns();
     let sizes = sizes.within(columns)?;
     let walked = model_count(columns, Sizes { min: 0, ..sizes });
-    require(walked <= MOST_MODELS, || {
+    require(walked <= MAX_MODELS, || {
         format!(
             "{columns} exposures make {walked:.1e} models of up to {} exposures, and exact search \
-             takes at most {MOST_MODELS:.0e}. Lower --max-size, or use --search auto.",
+             takes at most {MAX_MODELS:.0e}. Lower --max-size, or use --search auto.",
             sizes.max
         )
     })?;
@@ -159,7 +159,7 @@ fn plan(columns: usize, max_size: usize) -> Vec<Task> {
     let best = choices
         .min_by(|a, b| cost(a).total_cmp(&cost(b)))
         .expect("the range is not empty");
-    let task_cost = (cost(&best) / TASKS).max(LEAST_TASK_STEPS);
+    let task_cost = (cost(&best) / TASKS).max(MIN_TASK_STEPS);
     let split = |group: Task| {
         let each = (task_cost / group.batch_cost()).ceil() as usize * LANES;
         let firsts = (0..group.count).step_by(each);

@@ -99,7 +99,7 @@ pub struct Regression<G> {
 
 /// Beyond this ratio of a column's sum of squares to its prior precision, rounding error could
 /// outweigh the precision, which alone keeps a model of duplicate columns from being singular.
-const MOST_INFORMATION: f64 = 1e12;
+const MAX_INFORMATION: f64 = 1e12;
 
 impl<G: Gram> Regression<G> {
     pub fn new(
@@ -124,7 +124,7 @@ impl<G: Gram> Regression<G> {
             || "The outcome's effects must be finite, and not all zero.".into(),
         )?;
         let is_free = |j: &usize| !fixed.contains(j);
-        let informative = |j: usize| gram.diagonal(j) / precision[j] < MOST_INFORMATION;
+        let informative = |j: usize| gram.diagonal(j) / precision[j] < MAX_INFORMATION;
         require((0..columns).filter(is_free).all(informative), || {
             "The effects are over a million times the scale that the prior expects. Check their \
              units and standard errors, or lower the prior variance."

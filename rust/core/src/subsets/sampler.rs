@@ -16,7 +16,7 @@ const BURN_IN: u64 = 48;
 const BATCHES: usize = 8;
 /// Effects and sizes need less precision, so only one sweep in this many adds to them.
 const SWEEPS_PER_MOMENT: u64 = 4;
-const MOST_DRAWS_PER_CHAIN: usize = 4096;
+const MAX_DRAWS_PER_CHAIN: usize = 4096;
 const SCOUT_ITERATIONS: u64 = 100;
 
 #[derive(Clone, Copy, Debug)]
@@ -141,7 +141,7 @@ impl<G: Gram> Run<'_, G> {
             columns,
             log_weight: self.chain.factor.log_weight(),
         });
-        if self.draws.len() == MOST_DRAWS_PER_CHAIN {
+        if self.draws.len() == MAX_DRAWS_PER_CHAIN {
             self.draws = self.draws.drain(..).step_by(2).collect();
             self.sweeps_per_draw *= 2;
         }

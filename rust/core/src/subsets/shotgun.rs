@@ -12,7 +12,7 @@ use crate::simd::{LANES, Lanes, Padded, Path};
 use crate::{Control, Result, dispatch};
 
 /// The most moves remembered at once, at 12 bytes each.
-const MOST_REMEMBERED_MOVES: usize = 1 << 24;
+const MAX_REMEMBERED_MOVES: usize = 1 << 24;
 const UNVISITED: u32 = u32::MAX;
 
 /// The posterior, normalised over the distinct models scored in `iterations` moves.
@@ -125,7 +125,7 @@ impl<'a, G: Gram> Search<'a, G> {
             chosen.remove(leaving);
         }
         chosen.extend((entering < columns).then_some(entering));
-        if self.remembered_moves > MOST_REMEMBERED_MOVES {
+        if self.remembered_moves > MAX_REMEMBERED_MOVES {
             self.stops.clear();
             self.stop_of.clear();
             self.remembered_moves = 0;

@@ -1,0 +1,6 @@
+from omicmr.base.types import Floats
+
+def lasso_knots(gram: Floats, xy: Floats, least: float, most_steps: int) -> tuple[Floats, Floats]: ...
+def elastic_net_path(
+    gram: Floats, xy: Floats, start: list[float], penalties: list[tuple[float, float]], tolerance: float
+) -> Floats: ...

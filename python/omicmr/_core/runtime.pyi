@@ -1,0 +1,13 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+_Progress: TypeAlias = Callable[[int], object] | None
+
+__version__: str
+
+class StopSignal:
+    def heed(self) -> None: ...
+    def send(self) -> None: ...
+
+def simd_path() -> str: ...
+def simd_paths() -> list[str]: ...

@@ -1,1 +1,0 @@
-"""One function for each command: reads the inputs, calls the methods and returns a Result."""

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, types, defaults, seeds, threads and progress."""

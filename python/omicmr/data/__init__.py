@@ -1,0 +1,1 @@
+"""The field's objects: variants, intervals, effects and estimates."""

@@ -1,0 +1,1 @@
+"""From a store to checked loci, in work units that run on threads or a cluster."""

@@ -1,0 +1,1 @@
+"""Estimators that take instruments' summary statistics, such as IVW and Egger."""

@@ -1,0 +1,93 @@
+"""Checks of one exposure's instruments: their strength, each one's influence, and the causal direction."""
+
+from math import atanh, nan, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from omicmr.base.types import Bools, Floats
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.weighted_regression import NotEstimable, decorrelate, ld_root, two_sided_p
+
+MIN_OWN_VARIANCE = 0.05
+
+
+class Steiger(NamedTuple):
+    """The variance that the instruments explain in each trait, and the test of their difference."""
+
+    r2_exposure: float
+    r2_outcome: float
+    p: float
+
+
+def distinct_variants(ld: Floats, strength: Floats) -> Bools:
+    """Going from the strongest down, the variants that those already kept do not nearly determine.
+
+    Nearly singular LD turns its own small errors into far too precise estimates.
+    """
+    kept, left = np.zeros(len(ld), bool), np.ones(len(ld))
+    factor = np.empty_like(ld)
+    count = 0
+    for variant in np.argsort(-strength, kind="stable"):
+        if left[variant] >= MIN_OWN_VARIANCE:
+            factor[count] = (ld[variant] - factor[:count, variant] @ factor[:count]) / sqrt(left[variant])
+            left -= factor[count] ** 2
+            kept[variant], count = True, count + 1
+    return kept
+
+
+def mean_f(effects: InstrumentEffects) -> float:
+    """The mean squared z-score of the exposure, after removing the instruments' correlation."""
+    return _joint_square(effects.bx / effects.bx_se, effects.ld) / len(effects.bx)
+
+
+def egger_i2(effects: InstrumentEffects) -> float:
+    """I²GX: the share of the spread of independent instruments' effects that is not sampling error."""
+    if effects.ld is not None or len(effects.bx) < 2 or np.isnan(effects.bx_se).any():
+        return nan
+    size, weights = np.abs(effects.bx) / effects.by_se, (effects.by_se / effects.bx_se) ** 2
+    q = float(weights @ (size - weights @ size / weights.sum()) ** 2)
+    return max(0.0, 1 - (len(size) - 1) / q) if q else 0.0
+
+
+def leave_one_out(effects: InstrumentEffects) -> tuple[Floats, Floats, Floats]:
+    """IVW's estimate, standard error and p without each variant in turn. NaN where there is none."""
+    k = len(effects.bx)
+    columns = np.column_stack([effects.bx, effects.by]) / effects.by_se[:, None]
+    solved, diagonal = columns, np.ones(k)
+    if effects.ld is not None and k:
+        try:
+            inverse_root = lapack.dtrtri(ld_root(effects.ld), lower=True)[0]
+        except NotEstimable:
+            return np.full(k, nan), np.full(k, nan), np.full(k, nan)
+        solved, diagonal = inverse_root.T @ (inverse_root @ columns), (inverse_root**2).sum(0)
+    # Removing a variant is a rank-one change of the precision matrix.
+    totals, (x, y) = columns.T @ solved, solved.T / np.sqrt(diagonal)
+    xx, xy, yy = totals[0, 0] - x * x, totals[0, 1] - x * y, totals[1, 1] - y * y
+    xx = np.where(xx > 1e-12 * totals[0, 0], xx, nan)
+    beta = xy / xx
+    se = np.sqrt((np.maximum(1.0, (yy - beta * xy) / (k - 2)) if k > 2 else 1.0) / xx)
+    return beta, se, two_sided_p(beta / se)
+
+
+def steiger(effects: InstrumentEffects, n_x: Floats, n_y: Floats) -> Steiger:
+    """Instruments of a cause should explain more of it than of its outcome (Hemani et al. 2017)."""
+    z_x, z_y = effects.bx / effects.bx_se, effects.by / effects.by_se
+    if not (np.all(n_x > 3) and np.all(n_y > 3)):
+        return Steiger(nan, nan, nan)
+    r2_x, r2_y = (_joint_square(z / np.sqrt(z**2 + n - 2), effects.ld) for z, n in ((z_x, n_x), (z_y, n_y)))
+    if not (r2_x < 1 and r2_y < 1):
+        return Steiger(r2_x, r2_y, nan)
+    difference = atanh(sqrt(r2_x)) - atanh(sqrt(r2_y))
+    return Steiger(
+        r2_x, r2_y, float(two_sided_p(difference / sqrt(1 / (n_x.mean() - 3) + 1 / (n_y.mean() - 3))))
+    )
+
+
+def _joint_square(values: Floats, ld: Floats | None) -> float:
+    try:
+        independent = decorrelate(values, ld_root(ld))
+    except NotEstimable:
+        return nan
+    return float(independent @ independent)

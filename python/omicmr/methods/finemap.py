@@ -1,0 +1,137 @@
+"""Fine-mapping from z-scores and LD. docs/fine-mapping.md gives the model."""
+
+from dataclasses import dataclass
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from omicmr import _core
+from omicmr.base.errors import require
+from omicmr.base.types import Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import Linkage, remembered, rows_of_panel
+from omicmr.methods.study_ld import study_ld
+
+MAX_CAUSAL = 30
+MIN_PRIOR_Z = 5.0
+CONFIGURATIONS = 10
+_PRECISION, _MAX_SWEEPS = 0.01, 8_000
+_PURITY_SAMPLE = 100
+
+
+@dataclass(frozen=True)
+class FinemapSettings:
+    """
+    Attributes:
+        prior_z: The prior SD of a causal variant's z-score. By default the region's largest, or 5 if more.
+        ld_people: How many people the LD is from, or 0 if it is the study's own.
+        most_unscreened: Of more variants than this, only a shortlist is sampled.
+    """
+
+    max_causal: int = 10
+    coverage: float = 0.95
+    prior_z: float | None = None
+    ld_people: int = 0
+    most_unscreened: int = 600
+
+    def __post_init__(self) -> None:
+        require(1 <= self.max_causal <= MAX_CAUSAL, f"--max-causal must be from 1 to {MAX_CAUSAL}.")
+        require(0 < self.coverage < 1, f"--coverage must lie between 0 and 1, not {self.coverage}.")
+        require(
+            self.prior_z is None or 0.1 <= self.prior_z <= 1000,
+            f"--prior-z must be from 0.1 to 1,000, not {self.prior_z}.",
+        )
+
+
+class Search(NamedTuple):
+    """The prior and the effort, as the core's `fine_mapping::Settings` describes them."""
+
+    most_causal: int
+    log_odds: float
+    prior_variance: float
+    most_unscreened: int
+    precision: float = _PRECISION
+    most_sweeps: int = _MAX_SWEEPS
+    keep: int = CONFIGURATIONS
+
+
+class CredibleSet(NamedTuple):
+    """
+    Attributes:
+        members: The likeliest first.
+        probability: That at least one of them is causal.
+        purity: Their least |r|.
+    """
+
+    members: Ints
+    probability: float
+    purity: float
+
+
+class Configuration(NamedTuple):
+    members: list[int]
+    posterior: float
+    log_bf: float
+
+
+class FineMap(NamedTuple):
+    """
+    Attributes:
+        pip_se: The Monte Carlo error, which is 0 if every configuration was scored.
+        by_size: The probability of each number of causal variants, from 0.
+    """
+
+    pip: Floats
+    pip_se: Floats
+    sets: list[CredibleSet]
+    best: list[Configuration]
+    by_size: Floats
+
+
+def plan_search(z: Floats, settings: FinemapSettings) -> Search:
+    """One variant of the region is expected to be causal."""
+    prior_z = settings.prior_z or max(MIN_PRIOR_Z, float(np.abs(z).max()))
+    log_odds = -log(max(len(z) - 1, 1))
+    return Search(settings.max_causal, log_odds, prior_z**2, settings.most_unscreened)
+
+
+def fine_map(
+    ld: Linkage, variants: Ints, trait: Marginals, settings: FinemapSettings, seed: int, threads: int = 1
+) -> FineMap:
+    """`variants` are the trait's places in `ld`. The result counts among them."""
+    z, rows = trait.score_z, remembered(rows_of_panel(ld, variants, threads))
+    search = plan_search(z, settings)
+    found = _core.fine_map(study_ld(ld, variants, trait, rows, settings.ld_people), z, search, seed, threads)
+    pip, signals, error = found["inclusion"], found["signals"], found["inclusion_se"]
+    sets = []
+    for signal in range(signals.max() + 1):
+        members = np.flatnonzero(signals == signal)
+        members = members[_core.rank(pip[members])]
+        covered = _coverage(members, pip, found["draws"], found["draw_shares"])
+        if len(enough := np.flatnonzero(covered >= settings.coverage)):
+            # Variants that the data cannot tell apart are in or out together.
+            members = members[pip[members] >= pip[members[enough[0]]] * (1 - 1e-9)]
+            sample = variants[members[:: -(-len(members) // _PURITY_SAMPLE)]]
+            purity = float(np.abs(ld.ld(sample, threads)).min())
+            sets.append(CredibleSet(members, min(float(covered[len(members) - 1]), 1.0), purity))
+    sets.sort(key=lambda credible: -abs(z[credible.members[0]]))
+    best = [
+        Configuration(
+            members, min(np.exp(weight - found["log_evidence"]), 1.0), weight - len(members) * search.log_odds
+        )
+        for members, weight in zip(found["best"], found["best_log_weights"].tolist(), strict=True)
+    ]
+    return FineMap(pip, np.zeros(len(z)) if error is None else error, sets, best, found["by_size"])
+
+
+def _coverage(members: Ints, pip: Floats, draws: Ints, shares: Floats) -> Floats:
+    """The probability that the first so many members hold a causal variant.
+
+    The sum of their PIPs counts a configuration once for each member that it has, so the repeats come off.
+    """
+    rank = np.full(len(pip) + 1, len(members))
+    rank[members] = np.arange(len(members))
+    repeats = np.sort(rank[draws], axis=1)[:, 1:]
+    counted_again = np.bincount(repeats.ravel(), np.repeat(shares, repeats.shape[1]), len(members) + 1)
+    return np.asarray(np.cumsum(pip[members] - counted_again[:-1]))

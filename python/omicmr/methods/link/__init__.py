@@ -1,0 +1,1 @@
+"""MR-link's models of one gene."""

@@ -1,0 +1,94 @@
+"""Sparse MR-link on cross-products: its prior, and what it reports. docs/sparse-model.md derives it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from omicmr import _core
+from omicmr.base.types import Floats, Ints
+from omicmr.methods.cojo import JointEffects
+
+
+@dataclass(frozen=True)
+class SparseSettings:
+    """The prior on pleiotropy, and the sampler's effort.
+
+    Attributes:
+        none: The probability that no variant acts on the outcome directly. Otherwise their number, less one,
+            is negative binomial with `shape`, and a mean of `extra_base` plus `extra_per_instrument` for each
+            instrument after the first. There are at most `most`.
+        scales: A gene's direct effects share one SD, which is one of these, with probabilities `scale_shares`.
+            The unit is the standard error of a variant with a frequency of one half.
+        band_edges: A variant's greatest r² to an instrument puts it in a band. The variants of each band divide
+            its entry of `band_shares` equally, and all variants divide `background`.
+        length: Multiplies the number of steps.
+        least_p: A p-value that is surely below this is not refined.
+    """
+
+    none: float = 0.14
+    shape: float = 6.0
+    extra_base: float = 2.0
+    extra_per_instrument: float = 3.3
+    most: int = 60
+    scales: tuple[float, ...] = (3.0, 8.0, 20.0, 50.0)
+    scale_shares: tuple[float, ...] = (0.33, 0.44, 0.19, 0.04)
+    band_edges: tuple[float, ...] = (0.05, 0.25, 0.95)
+    band_shares: tuple[float, ...] = (0.0, 0.02, 0.805, 0.025)
+    background: float = 0.15
+    length: float = 1.0
+    least_p: float = 0.0
+
+
+DEFAULT_SPARSE = SparseSettings()
+
+
+class SparseFit(NamedTuple):
+    """One exposure against one outcome.
+
+    Attributes:
+        beta: The posterior median. `se` is the posterior SD, and the interval is its central 95%.
+        log10_p_se: The Monte Carlo error of log10 p.
+        pleiotropy: The probability, from even odds, that some variant acts on the outcome directly.
+        carriers: The variants that may do so, the likeliest first. Each stands for its proxies too.
+        candidates: How many groups of proxies were considered.
+    """
+
+    beta: float
+    se: float
+    p: float
+    ci_low: float
+    ci_high: float
+    log10_p_se: float
+    pleiotropy: float
+    carriers: Ints
+    carrier_probabilities: Floats
+    candidates: int
+    steps: int
+
+
+class CrossProducts(NamedTuple):
+    """A region's variants in position order, as centred allele counts.
+
+    Attributes:
+        gram: X'X, contiguous. It is read where it lies.
+        variance: The noise's, or with `variance_is_total` the outcome's, from which the noise's is estimated.
+    """
+
+    gram: Floats
+    xty: Floats
+    people: float
+    variance: float
+    variance_is_total: bool = True
+
+
+def fit_sparse(
+    products: CrossProducts,
+    instruments: JointEffects,
+    seed: int,
+    settings: SparseSettings = DEFAULT_SPARSE,
+) -> SparseFit | None:
+    """None if the predicted exposure does not vary.
+
+    A fit takes one thread, and calls from several threads run side by side.
+    """
+    fit = _core.fit_sparse_products(products, instruments, seed, settings, 0)
+    return None if fit is None else SparseFit(*fit)

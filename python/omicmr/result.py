@@ -1,0 +1,130 @@
+"""What every command returns."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from omicmr.base.types import FilePath
+from omicmr.io.result_folder import read_folder, write_folder
+from omicmr.report.findings import account_of
+from omicmr.report.findings.findings import Account
+from omicmr.report.plots import bma, classical, loci, scans, simulations
+from omicmr.report.plots.methods import PlotMethod
+from omicmr.report.text import summarise
+
+_Told = TypeVar("_Told")
+
+
+class Result:
+    """Named tables, each an attribute, and the record of the run that made them.
+
+    Attributes:
+        tables: The DataFrames by name, the main one first.
+        notes: What a reader of the tables must know, in plain sentences.
+        details: Figures about the fit as a whole, such as the number of models.
+        run: The command, package version, settings and input checksums.
+    """
+
+    plot_mips = PlotMethod(bma.mips, "bma")
+    plot_models = PlotMethod(bma.models, "bma")
+    plot_diagnostics = PlotMethod(bma.diagnostics, "bma")
+    plot_correlations = PlotMethod(bma.correlations, "bma")
+    plot_sensitivity = PlotMethod(bma.sensitivity, "bma")
+    plot_manhattan = PlotMethod(scans.manhattan, "link", "cis")
+    plot_qq = PlotMethod(scans.qq, "link", "cis", "mr", "calibrate")
+    plot_volcano = PlotMethod(scans.volcano, "link", "cis", "mr")
+    plot_estimates = PlotMethod(scans.estimates, "link", "cis", "mr")
+    plot_locus = PlotMethod(loci.locus, "link", "cis", "coloc")
+    plot_coloc = PlotMethod(loci.coloc, "cis", "coloc")
+    plot_pips = PlotMethod(loci.pips, "finemap")
+    plot_scatter = PlotMethod(classical.scatter, "mr")
+    plot_forest = PlotMethod(classical.forest, "mr")
+    plot_funnel = PlotMethod(classical.funnel, "mr")
+    plot_leave_one_out = PlotMethod(classical.leave_one_out, "mr")
+    plot_roc = PlotMethod(simulations.roc, "evaluate bma")
+    plot_mse = PlotMethod(simulations.mse, "evaluate bma")
+    plot_error_rates = PlotMethod(simulations.error_rates, "evaluate link")
+    plot_power = PlotMethod(simulations.power, "evaluate link")
+    plot_truth = PlotMethod(simulations.truth, "demo")
+
+    def __init__(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        notes: Iterable[str] = (),
+        details: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.tables = dict(tables)
+        self.notes = list(notes)
+        self.details = dict(details or {})
+        self.run: dict[str, Any] = {}
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        tables: dict[str, pd.DataFrame] = self.__dict__.get("tables", {})
+        if name not in tables:
+            raise AttributeError(f"This result has no table {name!r}. Its tables are: {', '.join(tables)}.")
+        return tables[name]
+
+    def __dir__(self) -> list[str]:
+        others = [name for name in super().__dir__() if not name.startswith("plot_")]
+        return [*others, *self.plots, *self.tables]
+
+    def __repr__(self) -> str:
+        return summarise(self.tables, self.findings[:1], self.notes)
+
+    def _repr_html_(self) -> str:
+        from omicmr.report.page.notebook import notebook_html
+
+        return notebook_html(self.tables, self.findings, self.notes, self.plots)
+
+    @property
+    def analysis(self) -> str:
+        """The command that made it, with its design if it has one: "bma", or "evaluate link"."""
+        return f"{self.run.get('command', '')} {self.run.get('settings', {}).get('design', '')}".strip()
+
+    @property
+    def plots(self) -> list[str]:
+        """The names of the methods that plot this kind of result."""
+        members = vars(Result).items()
+        return [
+            name for name, plot in members if isinstance(plot, PlotMethod) and self.analysis in plot.analyses
+        ]
+
+    @property
+    def findings(self) -> list[str]:
+        """What the analysis found, in plain words."""
+        return self._tell(lambda account: list(account.findings())) or []
+
+    def save(self, folder: FilePath) -> None:
+        """Write each table as NAME.tsv, with run.json and, for an analysis, report.html."""
+        write_folder(Path(folder), self.tables, self._record(), self._tell(_report))
+
+    def _record(self) -> dict[str, Any]:
+        return {**self.run, "notes": self.notes, "details": self.details}
+
+    def _tell(self, tell: Callable[[Account], _Told]) -> _Told | None:
+        """Tables that cannot be described, as after a user has changed them, must still print and be saved."""
+        try:
+            account = account_of(self)
+            return None if account is None else tell(account)
+        except Exception as error:
+            warnings.warn(
+                f"This result could not be put in words or plots: {error!r}", RuntimeWarning, stacklevel=3
+            )
+            return None
+
+
+def _report(account: Account) -> str:
+    from omicmr.report.page.report import render_report
+
+    return render_report(account)
+
+
+def load(folder: FilePath) -> Result:
+    """Bring back a result that `--out` or `Result.save` wrote."""
+    tables, record = read_folder(Path(folder))
+    result = Result(tables, record.pop("notes"), record.pop("details"))
+    result.run = record
+    return result

@@ -1,1 +1,0 @@
-"""Analyses of many exposures, split into work units by region."""

@@ -1,0 +1,1 @@
+"""Summary statistics, checked once and indexed by trait and position."""

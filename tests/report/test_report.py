@@ -1,0 +1,159 @@
+import json
+import re
+from collections import Counter
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import omicmr
+from omicmr.report.findings.references import REFERENCES
+from omicmr.report.page.exclusions import losses
+from omicmr.report.page.table_data import MAX_MAIN_ROWS, tables_json
+from tests.report.examples import AWKWARD_OUTCOME, NAMES, awkward_panel, widened
+
+
+class Page(HTMLParser):
+    """A report's tags, addresses, data and the text of each section."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.addresses, self.text, self.place = Counter(), [], {}, "head"
+        self.feed((folder / "report.html").read_text("utf-8"))
+        self.tables = {table["name"]: table for table in json.loads(self.text["data"])}
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.tags[tag] += 1
+        self.addresses += [attrs[name] for name in ("src", "href") if name in attrs]
+        if tag in ("section", "script"):
+            self.place = attrs.get("id", tag)
+
+    def handle_data(self, data):
+        self.text[self.place] = self.text.get(self.place, "") + data
+
+
+def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):
+    for name, folder in folders.items():
+        page, result = Page(folder), omicmr.load(folder)
+        assert page.tags["script"] == 2, name
+        assert not {"img", "b", "i"} & set(page.tags), name
+        assert all(re.match(r"#|data:|(bma|link)/report.html", address) for address in page.addresses), name
+        assert result.findings[0] in page.text["findings"], name
+        assert not re.search(
+            r"\b(nan|None|NaN|inf)\b", " ".join(page.text.get(s, "") for s in ("findings", "plots"))
+        )
+        assert {table: held["total"] for table, held in page.tables.items()} == {
+            table: len(rows) for table, rows in result.tables.items()
+        }
+        unplotted = name.endswith("empty") or name in ("cojo", "clump", "harmonise")
+        assert (page.tags["svg"] == 0) == unplotted, name
+        cited = re.findall(
+            r"(?:et al\.|Hochberg|Thompson|Wallace) \d{4}", page.text["methods"].split("References")[0]
+        )
+        assert all(any(key.endswith(citation) for key in REFERENCES) for citation in cited), name
+    page = Page(folders["bma"])
+    assert set(NAMES) <= set(page.tables["exposures"]["columns"][0]["cells"])
+    assert all(name in page.text["plots"] for name in [*NAMES, AWKWARD_OUTCOME])
+    assert "\n'=1+1\t" in (folders["bma"] / "exposures.tsv").read_text()
+    assert all((folders["demo"] / part / "report.html").exists() for part in ("bma", "link"))
+    assert not (folders["demo"] / "data/genes/report.html").exists()
+
+
+def test_a_loaded_result_gives_the_same_report_and_summary(results, folders, tmp_path):
+    for name, result in results.items():
+        loaded = omicmr.load(folders[name])
+        loaded.save(tmp_path)
+        assert (tmp_path / "report.html").read_text("utf-8") == (folders[name] / "report.html").read_text(
+            "utf-8"
+        ), name
+        assert repr(loaded) == repr(result), name
+
+
+def test_the_findings_give_the_tables_figures(results):
+    bma, one = results["bma"], results["mr_one_instrument"]
+    assert set(bma.exposures_unflagged.query("fdr <= 0.05").exposure) == set(NAMES[:3])
+    assert all(name in " ".join(bma.findings) for name in [*NAMES[:3], "flags <i>rs1"])
+    beta = one.estimates.beta[0]
+    assert f"with 1 instrument, the estimated effect on {AWKWARD_OUTCOME}" in one.findings[0]
+    assert float(re.search(r" is (\S+) \(95%", one.findings[0])[1]) == pytest.approx(beta, rel=5e-3)
+    assert results["mr_empty"].findings == ["No method could give an estimate."]
+    assert "none has a calibrated p-value" in results["link_ridge"].findings[0]
+    scan = widened(results["link"], 3000, 1)
+    passing = (scan.estimates.fdr <= 0.05).sum()
+    assert f"Of 3,000 exposures tested for trait0, {passing} pass" in scan.findings[0]
+
+
+def test_a_verdict_that_rests_on_flagged_variants_says_so_in_its_headline(shared):
+    amd = omicmr.bma(shared / "data/amd/amd_30.tsv", outcome="amd", max_size=7, skip="sensitivity")
+    assert re.search(r"led by LDL\.D.*rests on 3 flagged variants.*led by XL\.HDL\.C", amd.findings[0])
+
+
+def test_the_methods_follow_the_settings(folders, tmp_path):
+    omicmr.bma(
+        awkward_panel(),
+        outcome=AWKWARD_OUTCOME,
+        prior_prob=0.25,
+        search="shotgun",
+        iterations=50,
+        out=tmp_path,
+    )
+    usual, changed = (Page(folder).text["methods"] for folder in (folders["bma"], tmp_path))
+    for phrase in ("probability was 0.1 ", "by enumeration", "50 permutations", "Circulation 144"):
+        assert phrase in usual and phrase not in changed
+    assert "probability was 0.25 " in changed and "by shotgun" in changed
+    assert "Verbanck" in Page(folders["mr"]).text["methods"]
+    # PRESSO was asked for here too, but could not run.
+    assert "Verbanck" not in Page(folders["mr_one_instrument"]).text["methods"]
+
+
+def test_losses_are_counted_by_the_kind_of_reason(results):
+    counted = losses(results["clump"].tables).set_index("Why").Count
+    assert (
+        counted["in LD with a stronger variant"]
+        == results["clump"].dropped.reason.str.startswith("in LD").sum()
+        > 20
+    )
+    assert losses(results["link_empty"].tables).query("What == 'Estimates'").Count.tolist() == [3]
+
+
+def test_a_large_scan_keeps_its_strongest_rows_in_a_small_page(results, tmp_path):
+    scan = widened(results["link"], 20_000, 2)
+    scan.tables["estimates"] = scan.estimates[::-1]
+    scan.save(tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 10e6
+    held = {column["name"]: column["cells"] for column in Page(tmp_path).tables["estimates"]["columns"]}
+    assert 20_000 <= len(held["p"]) <= MAX_MAIN_ROWS
+    np.testing.assert_allclose(sorted(held["p"]), scan.estimates.p.nsmallest(len(held["p"])), rtol=1e-5)
+
+
+def test_long_texts_and_extreme_numbers_fit_the_page():
+    table = pd.DataFrame({"name": ["é" * 400] * 20_000, "x": [1e-300, np.nan, np.inf, -np.inf] * 5000})
+    text = tables_json({"main": table.assign(pos=pd.array([123_456_789, None] * 10_000, "Int64"))})
+    _, x, pos = (column["cells"] for column in json.loads(text)[0]["columns"])
+    assert len(text) < 5e6
+    assert (x[:4], pos[:2]) == ([1e-300, None, np.inf, -np.inf], [123_456_789, None])
+
+
+def test_the_report_is_replaced_with_its_tables_or_not_at_all(results, tmp_path, monkeypatch):
+    results["mr"].save(tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def full(_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(omicmr.InputError, match="No space"):
+        patch.setattr("os.fsync", full)
+        results["bma"].save(tmp_path)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_tables_that_cannot_be_described_are_saved_without_a_stale_report(folders, tmp_path):
+    changed = omicmr.load(folders["bma"])
+    changed.save(tmp_path)
+    changed.tables["exposures"] = changed.exposures[["exposure"]]
+    with pytest.warns(RuntimeWarning, match="could not be put in words"):
+        changed.save(tmp_path)
+    assert omicmr.load(tmp_path).exposures.columns.tolist() == ["exposure"]
+    assert not (tmp_path / "report.html").exists()

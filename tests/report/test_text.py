@@ -1,0 +1,25 @@
+import pandas as pd
+
+import omicmr
+from tests.report.examples import NAMES
+
+
+def test_a_summary_fits_the_terminal_and_names_the_columns_left_out(results, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "70")
+    headline, table, rest = repr(results["link"]).split("\n\n")
+    assert " ".join(headline.split()) == results["link"].findings[0]
+    assert max(map(len, f"{headline}\n{table}".splitlines())) <= 70
+    assert table.startswith("exposure") and table.splitlines()[-1].startswith("Also: ")
+    assert "n_tags" not in table
+    assert rest.startswith("Tables: estimates (15 rows)")
+
+
+def test_a_name_cannot_move_the_terminals_cursor():
+    assert "\x1b" not in repr(omicmr.Result({"table": pd.DataFrame({"name": ["a\x1b[2Jb"]})}))
+
+
+def test_a_notebook_shows_names_as_text_and_lists_the_plots(results):
+    html = results["bma"]._repr_html_()
+    assert "<script" not in html and "<b>" not in html
+    assert "&lt;/script&gt;" in html and NAMES[2] in html and "plot_mips()" in html
+    assert "plot_mips" in dir(results["bma"]) and "plot_mips" not in dir(results["link"])
