@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW
+from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW, GENOME_WIDE
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, FilePath, Names, Table, Tables
 from omicmr.commands.command import command
@@ -18,8 +18,6 @@ from omicmr.io.sumstats import DROPPED_SCHEMA, ReadOptions, dropped_rows, reache
 from omicmr.ld.genotypes import Genotypes
 from omicmr.result import Result
 
-P_THRESHOLD, CLUMP_R2, CLUMP_WINDOW = 5e-8, 0.001, 10_000_000
-
 
 @command
 def harmonise(
@@ -30,7 +28,7 @@ def harmonise(
     instruments: Table | None = None,
     exposures: Names | None = None,
     outcome: Names | None = None,
-    p_threshold: float = P_THRESHOLD,
+    p_threshold: float = GENOME_WIDE,
     clump_r2: float = CLUMP_R2,
     clump_window: int = CLUMP_WINDOW,
     exposure_columns: Names | None = None,
@@ -60,7 +58,7 @@ def harmonise(
     require(reference is not None or clump_r2 == CLUMP_R2, "--clump-r2 needs --reference, which supplies LD.")
     require(
         instruments is None
-        or (reference is None and (p_threshold, clump_window) == (P_THRESHOLD, CLUMP_WINDOW)),
+        or (reference is None and (p_threshold, clump_window) == (GENOME_WIDE, CLUMP_WINDOW)),
         "--instruments replaces clumping, so leave out --reference, --p-threshold and --clump-window.",
     )
     exposure_options = ReadOptions(
