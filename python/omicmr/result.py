@@ -1,9 +1,9 @@
 """What every command returns."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -14,8 +14,6 @@ from omicmr.report.findings.findings import Account
 from omicmr.report.plots import bma, classical, loci, scans, simulations
 from omicmr.report.plots.methods import PlotMethod
 from omicmr.report.text import summarise
-
-_Told = TypeVar("_Told")
 
 
 class Result:
@@ -72,12 +70,12 @@ class Result:
         return [*others, *self.plots, *self.tables]
 
     def __repr__(self) -> str:
-        return summarise(self.tables, self.findings[:1], self.notes)
+        return summarise(self.tables, self._printed_findings()[:1], self.notes)
 
     def _repr_html_(self) -> str:
         from omicmr.report.page.notebook import notebook_html
 
-        return notebook_html(self.tables, self.findings, self.notes, self.plots)
+        return notebook_html(self.tables, self._printed_findings(), self.notes, self.plots)
 
     @property
     def analysis(self) -> str:
@@ -95,25 +93,34 @@ class Result:
     @property
     def findings(self) -> list[str]:
         """What the analysis found, in plain words."""
-        return self._tell(lambda account: list(account.findings())) or []
+        account = account_of(self)
+        return [] if account is None else list(account.findings())
 
-    def save(self, folder: FilePath) -> None:
-        """Write each table as NAME.tsv, with run.json and, for an analysis, report.html."""
-        write_folder(Path(folder), self.tables, self._record(), self._tell(_report))
+    def save(self, folder: FilePath, *, report: bool = True) -> None:
+        """Write each table as NAME.tsv, with run.json and, for an analysis, report.html.
+
+        If the report cannot be made, the tables are still written, and then its error is raised.
+        """
+        page = None
+        try:
+            if report and (account := account_of(self)) is not None:
+                page = _report(account)
+        except Exception as error:
+            error.add_note(f"The tables are in {folder}, but the report could not be made.")
+            raise
+        finally:
+            write_folder(Path(folder), self.tables, self._record(), page)
 
     def _record(self) -> dict[str, Any]:
         return {**self.run, "notes": self.notes, "details": self.details}
 
-    def _tell(self, tell: Callable[[Account], _Told]) -> _Told | None:
-        """Tables that cannot be described, as after a user has changed them, must still print and be saved."""
+    def _printed_findings(self) -> list[str]:
+        """A result whose tables a user has cut down must still print."""
         try:
-            account = account_of(self)
-            return None if account is None else tell(account)
-        except Exception as error:
-            warnings.warn(
-                f"This result could not be put in words or plots: {error!r}", RuntimeWarning, stacklevel=3
-            )
-            return None
+            return self.findings
+        except (KeyError, AttributeError) as error:
+            warnings.warn(f"This result could not be put in words: {error!r}", RuntimeWarning, stacklevel=3)
+            return []
 
 
 def _report(account: Account) -> str:

@@ -153,7 +153,7 @@ def test_tables_that_cannot_be_described_are_saved_without_a_stale_report(folder
     changed = omicmr.load(folders["bma"])
     changed.save(tmp_path)
     changed.tables["exposures"] = changed.exposures[["exposure"]]
-    with pytest.warns(RuntimeWarning, match="could not be put in words"):
+    with pytest.raises(KeyError, match="the report could not be made"):
         changed.save(tmp_path)
     assert omicmr.load(tmp_path).exposures.columns.tolist() == ["exposure"]
     assert not (tmp_path / "report.html").exists()
