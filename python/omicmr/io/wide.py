@@ -1,50 +1,19 @@
 """The wide table: one row a variant, and columns for each trait."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from omicmr.base.errors import InputError, listing, require
 from omicmr.base.types import Bools, Floats, Table
+from omicmr.data.wide_table import WideTable
+from omicmr.io.error_correlation import accompanying, read_error_correlation
 from omicmr.io.tables import find_column, label_of, numbers, read_table, require_ids, texts
 
 _STATISTICS = ("beta", "se", "p", "n")
 
 
-@dataclass(frozen=True)
-class WideTable:
-    """Harmonised effects. The matrices are variants by traits, and NaN where the table has no value.
-
-    Attributes:
-        label: What a message calls the table.
-        eaf: The effect allele's frequency, for each variant.
-        annotation: `variant`, and the columns that are not statistics.
-        notes: What was done to the table in reading it.
-    """
-
-    label: str
-    variants: list[str]
-    traits: list[str]
-    beta: Floats
-    se: Floats
-    p: Floats
-    n: Floats
-    eaf: Floats
-    annotation: pl.DataFrame
-    notes: list[str]
-
-    def index(self, trait: str) -> int:
-        """The column of the matrices that holds a trait, named in any letter case."""
-        folded = [i for i, name in enumerate(self.traits) if name.casefold() == trait.casefold()]
-        require(
-            trait in self.traits or len(folded) == 1,
-            f"{self.label} has no column beta_{trait}. Its traits are: {listing(self.traits, 20)}.",
-        )
-        return self.traits.index(trait) if trait in self.traits else folded[0]
-
-
-def read_wide(source: Table) -> WideTable:
+def read_wide(source: Table, error_correlation: Table | None = None) -> WideTable:
+    """Without `error_correlation`, it takes the one that `harmonise` left with the table, if any."""
     label, table = label_of(source, "wide"), read_table(source, "wide")
     id_column = require_ids(table, label, "variant", "snp", "rsid")
     table = table.select(texts(table, id_column), pl.exclude(id_column))
@@ -70,7 +39,9 @@ def read_wide(source: Table) -> WideTable:
     used = {eaf_column, *(column for by_trait in columns.values() for column in by_trait.values())}
     annotation = table[[name for name in table.columns if name not in used]].rename({id_column: "variant"})
     variants = table[id_column].to_list()
-    return WideTable(label, variants, traits, beta, se, p, n, read(eaf_column, "eaf"), annotation, notes)
+    errors = accompanying(source) if error_correlation is None else read_error_correlation(error_correlation)
+    eaf = read(eaf_column, "eaf")
+    return WideTable(label, variants, traits, beta, se, p, n, eaf, annotation, notes, errors)
 
 
 def _one_row_a_variant(table: pl.DataFrame, label: str) -> tuple[pl.DataFrame, list[str]]:

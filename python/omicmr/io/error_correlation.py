@@ -1,0 +1,69 @@
+"""The square table of correlations between traits' errors, given or left by `harmonise`."""
+
+from io import StringIO
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Table
+from omicmr.data.wide_table import ErrorCorrelation
+from omicmr.io.tables import label_of, numbers, read_table, require_distinct, texts
+
+NAME = "error_correlation"
+# Published matrices are rounded to two or three decimals.
+_ROUNDING = 0.011
+
+
+def read_error_correlation(source: Table, given: bool = True) -> ErrorCorrelation:
+    """The traits' names are its header and its first column. A DataFrame may have them as its index."""
+    label = label_of(source, NAME)
+    if isinstance(source, pd.DataFrame) and len(source) == len(source.columns):
+        source = source.reset_index(names="trait name")
+    return _checked(read_table(source, NAME), label, given)
+
+
+def attach(wide: pd.DataFrame, correlation: pl.DataFrame) -> None:
+    """Lets a wide table in memory carry its correlation. As text, which pandas copies and saves cheaply."""
+    wide.attrs[NAME] = correlation.write_csv()
+
+
+def accompanying(wide: Table) -> ErrorCorrelation | None:
+    """The correlation that `harmonise` attached to a wide table, or wrote beside it."""
+    if isinstance(wide, pd.DataFrame) and NAME in wide.attrs:
+        table = pl.read_csv(StringIO(wide.attrs[NAME]), infer_schema=False)
+        return _checked(table, f"harmonise's {NAME}", given=False)
+    if isinstance(wide, str | PathLike) and Path(wide).stem == "harmonised":
+        beside = Path(wide).with_name(f"{NAME}.tsv")
+        return read_error_correlation(beside, given=False) if beside.is_file() else None
+    return None
+
+
+def _checked(table: pl.DataFrame, label: str, given: bool) -> ErrorCorrelation:
+    traits, rows = table.columns[1:], texts(table, table.columns[0]).to_list()
+    require_distinct(rows, label)
+    require(
+        set(rows) == set(traits),
+        f"{label} must name the same traits in its header and its first column. "
+        f"Only one of them has {listing(sorted(map(str, set(rows) ^ set(traits))))}.",
+    )
+    order = {name: place for place, name in enumerate(rows)}
+    matrix = np.column_stack([numbers(table, name, label) for name in traits])[[order[t] for t in traits]]
+    # One triangle is enough.
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    for faulty, fault in (
+        (np.isnan(matrix), "is missing"),
+        (np.abs(matrix) > 1 + _ROUNDING, "is not between -1 and 1"),
+        (np.diag(np.abs(matrix.diagonal() - 1) > _ROUNDING), "must be 1"),
+        (np.abs(matrix - matrix.T) > _ROUNDING, "differs from its mirror image"),
+    ):
+        if faulty.any():
+            row, column = np.argwhere(faulty)[0]
+            raise InputError(
+                f"{label}: the value for {traits[row]} and {traits[column]} {fault}. "
+                "Give a matrix of correlations."
+            )
+    return ErrorCorrelation(label, traits, np.clip((matrix + matrix.T) / 2, -1, 1), given)
