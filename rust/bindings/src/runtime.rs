@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use omicmr_core::simd::Path;
 use omicmr_core::{Control, Error};
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pyo3::import_exception!(omicmr.errors, InputError);
+pyo3::import_exception!(omicmr.base.errors, InputError);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -57,6 +57,7 @@ fn check_stop_signal() -> PyResult<()> {
 pub fn to_python_error(error: Error) -> PyErr {
     match error {
         Error::Input(cause) => InputError::new_err(cause),
+        Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }
 }
