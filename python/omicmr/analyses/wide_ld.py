@@ -1,0 +1,111 @@
+"""LD between the variants of a wide table: aligned and checked where it is given, and doubted where not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.variant_index import position_keys
+from omicmr.data.wide_table import WideTable
+from omicmr.harmonisation.ld import AlignedLd, align_ld
+from omicmr.harmonisation.matching import with_variant_columns
+from omicmr.io.ld_matrix import LdMatrix, describe_variants
+from omicmr.methods.classical.sensitivity import MIN_OWN_VARIANCE, distinct_variants
+from omicmr.methods.ld_check import check_ld
+
+MAX_CORRELATED = 5_000
+# Most of a variant's strong LD lies within this many base pairs.
+LD_REACH = 250_000
+# Instruments without LD are refused if neighbours could raise an estimate's variance by more than this.
+MAX_INFLATION = 1.25
+# The column in which `harmonise` says that it clumped strictly.
+INDEPENDENT = "independent"
+
+
+@dataclass(frozen=True)
+class WideLd:
+    """LD on a wide table's effect alleles. `rows` are the table's, and must be `usable`.
+
+    Attributes:
+        usable: The variants that have LD which their effects do not contradict.
+        dropped: The variant and the reason, for each of the others.
+    """
+
+    table: WideTable
+    aligned: AlignedLd
+    usable: Bools
+    dropped: list[tuple[str, str]]
+    notes: list[str]
+
+    def block(self, rows: Ints) -> Floats:
+        among = np.searchsorted(self.aligned.kept, rows)
+        return self.aligned.block(among, among)
+
+    def distinct(self, rows: Ints, exposures: Sequence[int]) -> tuple[Ints, list[tuple[str, str]]]:
+        """The rows that stronger instruments do not nearly determine, and the others with the reason."""
+        require(
+            len(rows) <= MAX_CORRELATED,
+            f"{self.table.label} has {len(rows):,} instruments, and `ld` allows {MAX_CORRELATED:,}. "
+            "Clump them first.",
+        )
+        kept = distinct_variants(self.block(rows), _strength(self.table, rows, exposures))
+        reason = f"over {1 - MIN_OWN_VARIANCE:.0%} of its variance is shared with stronger instruments"
+        return rows[kept], [(self.table.variants[row], reason) for row in rows[~kept]]
+
+
+def align_wide_ld(table: WideTable, traits: Sequence[int], matrix: LdMatrix) -> WideLd:
+    """Turns LD to the table's alleles, and holds it against the effects on these traits."""
+    variants = describe_variants(table.annotation, table.label)
+    ld = align_ld(matrix, variants.with_columns(eaf=pl.Series(table.eaf, nan_to_null=True)), table.label)
+    mismatched = np.zeros(len(ld.kept), bool)
+    for trait in traits:
+        z = table.beta[ld.kept, trait] / table.se[ld.kept, trait]
+        fit = check_ld(z, ld.rows, table.n[ld.kept, trait])
+        mismatched |= fit.require(matrix.label, f"{table.traits[trait]} in {table.label}")
+    usable = np.zeros(len(table.variants), bool)
+    usable[ld.kept[~mismatched]] = True
+    dropped = ld.dropped["variant", "reason"].rows() + [
+        (table.variants[row], f"effect contradicts its LD in {matrix.label}") for row in ld.kept[mismatched]
+    ]
+    return WideLd(table, ld, usable, dropped, ld.notes)
+
+
+def require_independent(table: WideTable, rows: Ints, exposures: Sequence[int]) -> None:
+    """Refuses instruments whose positions show that much of their evidence may be counted twice."""
+    if INDEPENDENT in table.annotation.columns:
+        stated = table.annotation[INDEPENDENT].gather(rows).cast(pl.String).str.to_lowercase()
+        if (stated == "true").all(ignore_nulls=False):
+            return
+    variants = with_variant_columns(describe_variants(table.annotation[rows], table.label))
+    placed = position_keys(variants) > 0
+    strength = _strength(table, rows, exposures)
+    near = (
+        variants.with_columns(strength=strength)
+        .filter(placed)
+        .sort("chrom", "pos", "variant")
+        .with_columns(
+            before=pl.col("strength").rolling_sum_by("pos", f"{LD_REACH}i").over("chrom") - pl.col("strength")
+        )
+        .with_columns(shared=pl.col("strength") * pl.col("before"))
+    )
+    # IVW's variance if neighbours were in perfect LD, over its variance if they are independent.
+    if 2 * near["shared"].sum() > (MAX_INFLATION - 1) * (strength @ strength):
+        worst = near.row(near["shared"].arg_max() or 0, named=True)
+        raise InputError(
+            f"{(near['before'] > 1e-9).sum():,} of the {len(rows):,} instruments in {table.label} lie within "
+            f"{LD_REACH:,} bp of another, such as {worst['variant']} at {worst['chrom']}:{worst['pos']}. "
+            "Correlated instruments would give far too small a p-value. Give their `ld`, or clump them with "
+            "harmonise. If they are already clumped by LD, say so with `independent`."
+        )
+
+
+def _strength(table: WideTable, rows: Ints, exposures: Sequence[int]) -> Floats:
+    """Each variant's largest |z|. An exposure without standard errors is measured against its typical effect."""
+    cells = np.ix_(rows, np.array(exposures))
+    size = np.nan_to_num(np.abs(table.beta[cells]))
+    typical = np.sqrt((size**2).sum(0) / max(1, len(rows)))
+    se = np.where(np.isnan(table.se[cells]), np.where(typical > 0, typical, 1.0), table.se[cells])
+    return np.asarray((size / se).max(1))
