@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from omicmr.commands.bma import bma as bma
     from omicmr.commands.calibrate import calibrate as calibrate
     from omicmr.commands.cis import cis as cis
-    from omicmr.commands.cojo import clump as clump
+    from omicmr.commands.clump import clump as clump
     from omicmr.commands.cojo import cojo as cojo
     from omicmr.commands.coloc import coloc as coloc
     from omicmr.commands.convert import convert as convert

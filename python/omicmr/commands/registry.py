@@ -10,7 +10,7 @@ COMMANDS = {
     "coloc": ("commands.coloc", "Do two traits share a causal variant?"),
     "finemap": ("commands.finemap", "Which variants of a region are causal?"),
     "cojo": ("commands.cojo", "Select instruments by conditional and joint analysis."),
-    "clump": ("commands.cojo", "Select instruments by LD clumping."),
+    "clump": ("commands.clump", "Select instruments by LD clumping."),
     "harmonise": ("commands.harmonise", "Align exposures and an outcome into one wide table."),
     "convert": ("commands.convert", "Rewrite summary statistics of any layout as the long table."),
     "assoc": ("commands.assoc", "Make cis summary statistics from genotypes and expression."),

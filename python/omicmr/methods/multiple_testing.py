@@ -18,3 +18,14 @@ def benjamini_hochberg(p: Floats) -> Floats:
 def bonferroni(p: Floats) -> Floats:
     adjusted: Floats = np.minimum(p * np.count_nonzero(~np.isnan(p)), 1.0)
     return adjusted
+
+
+def bayesian_fdr(pip: Floats) -> Floats:
+    """The expected share of false picks among all that are at least as probable. Ties get the same rate."""
+    tested = np.flatnonzero(~np.isnan(pip))
+    false = 1 - pip[tested]
+    ascending = np.sort(false)
+    picks = np.searchsorted(ascending, false, "right")
+    rates = np.full(len(pip), np.nan)
+    rates[tested] = np.cumsum(ascending)[picks - 1] / picks
+    return rates
