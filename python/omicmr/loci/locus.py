@@ -1,0 +1,130 @@
+"""A locus: the variants of a region, their LD, and the exposures and outcomes that are aligned to them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from omicmr import _core
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld.access import Linkage as Ld
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """One exposure's usable effects, for the alleles that the locus's variants count.
+
+    Attributes:
+        name: The trait, or `trait@file` where several files hold the same traits, as tissues do.
+        window: Its region, as the first place among the locus's variants and one past the last.
+        variants: The places at which it has an effect, ascending.
+        sign: -1 where the input's effect allele is the other one.
+        neg_log10_p: As the input states it, or NaN.
+        significant_only: Whether its input was filtered by p, so that the absent variants are the weak ones.
+        binary: Whether its input shows that the effects are log odds ratios.
+    """
+
+    name: str
+    trait: str
+    window: tuple[int, int]
+    variants: Ints
+    effects: Marginals
+    sign: Floats
+    neg_log10_p: Floats
+    significant_only: bool = False
+    binary: bool = False
+
+    @classmethod
+    def of(cls, name: str, effects: Marginals, variants: Ints | None = None) -> Self:
+        """From effects that are already aligned, at these places or else at all of the locus's."""
+        count = len(effects.beta)
+        places = np.arange(count) if variants is None else variants
+        window = int(places[0]), int(places[-1]) + 1
+        return cls(name, name, window, places, effects, np.ones(count), np.full(count, np.nan))
+
+    def take(self, which: Ints | Bools | slice) -> Self:
+        return replace(
+            self,
+            variants=self.variants[which],
+            effects=self.effects.take(which),
+            sign=self.sign[which],
+            neg_log10_p=self.neg_log10_p[which],
+        )
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Several outcomes' effects at all of a locus's variants.
+
+    Attributes:
+        effects: Outcomes by variants, with NaN in `beta` and `se` for an absent effect. `eaf` and `n` may be
+            read-only broadcasts of one row or one column.
+        significant_only: For each outcome, as for an `Exposure`. So is `binary`.
+    """
+
+    names: list[str]
+    effects: Marginals
+    significant_only: Bools
+    binary: Bools
+
+    @classmethod
+    def of(cls, names: list[str], effects: Marginals) -> Self:
+        """From effects that are already aligned."""
+        return cls(names, effects, np.zeros(len(names), bool), np.zeros(len(names), bool))
+
+
+@dataclass(frozen=True)
+class CohortRegion:
+    """The outcome cohort's genotypes over a locus.
+
+    Attributes:
+        variants: The cohort's own, in position order.
+        place: Where each of the locus's variants is among them. Those that the cohort lacks are in no exposure.
+        sign: -1 where the cohort counts the other allele.
+        windows: Each exposure's region among the cohort's variants, by name.
+    """
+
+    variants: pl.DataFrame
+    panel: _core.Panel
+    place: Ints
+    sign: Floats
+    windows: dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Locus:
+    """What a method takes. A scan with many outcomes shows it the same exposures with one block of them at a time.
+
+    Attributes:
+        variants: variant, chrom, pos, effect_allele, other_allele, and `row`, which finds it in the reference.
+        positions: Ascending. Where the variants have no `pos`, their order stands in.
+        ld: Of all the variants, or None if the scan has no LD.
+        exposures: Those to report on. Each has a variant, and is reported on in no other locus at these variants.
+        rivals: The neighbours that other loci report on, cut to this region. Only a pass that asks has them.
+        outcomes: None if the scan has no outcome statistics, or none that is usable here.
+        is_first_block: True for one block of each locus, so that rows about an exposure alone are made once.
+        scan_shape: How many exposures and outcomes the whole scan has.
+    """
+
+    variants: pl.DataFrame
+    positions: Ints
+    ld: Ld | None
+    exposures: list[Exposure]
+    outcomes: Outcomes | None = None
+    rivals: list[Exposure] = field(default_factory=list)
+    cohort: CohortRegion | None = None
+    is_first_block: bool = True
+    scan_shape: tuple[int, int] = (1, 1)
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Keeps what does not depend on the outcomes, such as an exposure's signals, for the next blocks."""
+        if key not in self.memo:
+            self.memo[key] = compute()
+        value: Value = self.memo[key]
+        return value
