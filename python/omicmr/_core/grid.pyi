@@ -1,0 +1,6 @@
+from omicmr.base.types import Floats, Ints
+
+def wakefield(beta: Floats, se: Floats, variants: Ints, prior_sd: Floats) -> tuple[Floats, Ints]: ...
+def coloc_sums(
+    first: Floats, second: Floats, masked_log_bf: float, threads: int
+) -> tuple[Floats, Ints, Ints]: ...
