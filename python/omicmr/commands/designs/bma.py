@@ -32,6 +32,15 @@ MIN_PARALLEL_FITS = 600
 def simulate_bma(
     *, matrix: Table | None = None, panel: str | None = None, setting: str = "A", r2: float = 0.3, seed: int
 ) -> Result:
+    """The design of the MR-BMA paper, as a wide table.
+
+    Args:
+        matrix: Effects on exposures: a wide table, or variant and then one column an exposure.
+        panel: The exposures: all those of `matrix` (the default with it), a number of them at random, or a
+            synthetic VARIANTSxEXPOSURES (150x12 by default).
+        setting: A has four effects of 0.3, and B adds four of -0.3.
+        r2: The share of the outcome's variance that the exposures explain.
+    """
     name = panel if panel is not None else "150x12" if matrix is None else "all"
     (effects,), notes = _panels([str(name)], matrix, seed)
     data = draw_replicate(make_scenario(effects, setting, r2), 0, seed)
@@ -55,6 +64,17 @@ def evaluate_bma(
     seed: int,
     threads: int,
 ) -> Result:
+    """The study of the MR-BMA paper, by ROC curves and mean squared error.
+
+    Args:
+        replicates: Simulated data sets for each scenario. The paper has 1,000.
+        methods: The methods to compare.
+        matrix: Effects on exposures: a wide table, or variant and then one column an exposure.
+        panels: Each is all, for the exposures of `matrix`; a number of them, at random; or a synthetic
+            VARIANTSxEXPOSURES. By default 12,all,2667x33, or without `matrix` 150x12,150x92,2667x33.
+        settings: A has four effects of 0.3, and B adds four of -0.3.
+        r2: The shares of the outcome's variance that the exposures explain.
+    """
     from joblib import Parallel, delayed
 
     require(2 <= replicates <= MAX_REPLICATES, f"--replicates must be from 2 to {MAX_REPLICATES:,}.")

@@ -49,6 +49,19 @@ def simulate_link(
     threads: int,
     out: FilePath | None = None,
 ) -> Result:
+    """The inputs of link for one gene, by the design of the MR-link paper.
+
+    Args:
+        genotypes: Genotypes of one region: a PLINK prefix, or a BGEN, PGEN or VCF file. The people of several
+            are stacked. By default 15,000 people and 3,101 variants are simulated.
+        region: The interval of `genotypes` to use, such as 2:102000000-103000000.
+        variation: paper, polygenic, untyped, weak, small_reference or case_control.
+        causal_variants: How many the exposure has, and as many the unobserved one.
+        pleiotropy: The unobserved exposure has no effect (none), or its variants are in LD with the
+            exposure's (ld), or half of them (partial) or all of them (overlap) are the same.
+        b_e: The exposure's effect on the outcome.
+        b_u: The unobserved exposure's effect on the outcome. By default 0.4.
+    """
     if out is None:
         raise InputError("The link design writes genotypes as PLINK files. Give --out for them.")
     _choices("--variation", variation, VARIATIONS)
@@ -87,6 +100,21 @@ def evaluate_link(
     seed: int,
     threads: int,
 ) -> Result:
+    """The study of the MR-link paper, by error rates, power, AUC, bias and coverage.
+
+    Args:
+        replicates: Simulated data sets for each scenario. The paper has 1,500.
+        methods: The methods to compare: link's sparse, ridge and ols; and from summary statistics
+            cis_sparse, ivw_clumped and the other methods of cis.
+        genotypes: Genotypes of one region: a PLINK prefix, or a BGEN, PGEN or VCF file. The people of several
+            are stacked. By default 15,000 people and 3,101 variants are simulated.
+        region: The interval of `genotypes` to use, such as 2:102000000-103000000.
+        variations: Any of paper, polygenic, untyped, weak, small_reference and case_control.
+        causal_variants: How many the exposure has, and as many the unobserved one.
+        pleiotropy: Any of none, ld, partial and overlap.
+        b_e: The exposure's effects on the outcome, besides 0.
+        b_u: The unobserved exposure's effects on the outcome. By default 0.4.
+    """
     methods, variations = (
         _choices("--methods", methods, METHODS),
         _choices("--variations", variations, VARIATIONS),

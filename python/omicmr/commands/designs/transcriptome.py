@@ -39,6 +39,20 @@ def simulate_transcriptome(
     threads: int,
     out: FilePath | None = None,
 ) -> Result:
+    """All the inputs of link and cis for many genes, with realistic LD.
+
+    Args:
+        n_genes: How many genes, each with 1 to 5 eQTLs.
+        people: The size of the outcome cohort.
+        reference_people: The size of the LD reference.
+        exposure_people: The size of the expression study.
+        window: Base pairs of statistics on either side of a gene.
+        gene_spacing: Base pairs between genes.
+        causal_genes: How many genes cause the outcome. By default one in a hundred.
+        pleiotropic_genes: How many have pleiotropy through LD. By default one in ten.
+        effect: The size of a causal gene's effect.
+        n_outcomes: How many outcomes, which differ only in their noise.
+    """
     if out is None:
         raise InputError("A transcriptome is too large to hold in memory. Give --out for its files.")
     require(1 <= n_outcomes <= 1000, "--n-outcomes must be from 1 to 1,000.")
