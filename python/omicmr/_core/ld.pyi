@@ -1,0 +1,9 @@
+from omicmr._core.genotypes import Panel
+from omicmr.base.types import Floats, Ints
+from omicmr.ld import Ld
+
+class PanelRows:
+    def __new__(cls, panel: Panel) -> PanelRows: ...
+
+def ld_rows(ld: Ld, variants: Ints, threads: int) -> Floats: ...
+def noise_of(ld: Ld, z: Floats, sizes: Floats) -> float: ...

@@ -1,53 +1,164 @@
-"""One trait's marginal effects in a region, and what follows from them."""
+"""Marginal effects in a region, of one trait or of several, and what follows from them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, Floats, Ints
-from omicmr.methods.cojo import Statistics, implied_variances
-from omicmr.methods.coloc import RegionTrait
 
 # Stands in for an unknown sample size. In so many people, no variant explains much of a trait.
 _COUNTLESS = 1e9
+_BY_VARIANT = ("beta", "se", "eaf", "n", "flipped", "neg_log10_p")
+_BY_TRAIT = ("variance", "binary")
 
 
-@dataclass(frozen=True)
 class Marginals:
-    """Per-allele effects in position order. `eaf` and `n` are NaN where unknown.
+    """Per-allele effects of the alleles that the LD counts, with the variants in the LD's order.
 
-    Attributes:
-        variance: The trait's, or NaN to estimate it from these variants.
+    The arrays have the shape (variants,) for one trait, or (traits, variants) for a stack, and NaN for an absent
+    effect. Every argument after `beta` may have any shape that broadcasts.
+
+    Args:
+        eaf: The frequencies of those alleles, and `n` the sample sizes. Both are NaN where unknown.
+        variance: Each trait's. By default it is estimated from these variants.
+        binary: For each trait, whether its effects are log odds ratios.
+        flipped: Where the input gave the effect of the other allele.
+        neg_log10_p: As the input gave it.
     """
 
     beta: Floats
     se: Floats
     eaf: Floats
     n: Floats
-    variance: float = np.nan
+    flipped: Bools
+    neg_log10_p: Floats
+    # These have no dimension for one trait.
+    variance: Floats
+    binary: Bools
 
-    def take(self, which: Ints | Bools | slice) -> Self:
-        return replace(self, beta=self.beta[which], se=self.se[which], eaf=self.eaf[which], n=self.n[which])
+    def __init__(
+        self,
+        beta: ArrayLike,
+        se: ArrayLike,
+        eaf: ArrayLike | None = None,
+        n: ArrayLike | None = None,
+        variance: ArrayLike | None = None,
+        *,
+        binary: ArrayLike = False,
+        flipped: ArrayLike = False,
+        neg_log10_p: ArrayLike | None = None,
+    ) -> None:
+        self.beta = _shaped("beta", beta, None)
+        shape = self.beta.shape
+        require(
+            len(shape) in (1, 2), f"`beta` must be a vector, or traits by variants, not of shape {shape}."
+        )
+        self.se, self.eaf, self.n = (
+            _shaped("se", se, shape),
+            _shaped("eaf", eaf, shape),
+            _shaped("n", n, shape),
+        )
+        self.flipped = _shaped("flipped", flipped, shape, np.bool_)
+        self.neg_log10_p = _shaped("neg_log10_p", neg_log10_p, shape)
+        self.variance = _shaped("variance", variance, shape[:-1])
+        self.binary = _shaped("binary", binary, shape[:-1], np.bool_)
+        usable = np.isfinite(self.beta) & (self.se > 0) & (self.se < np.inf)
+        require(
+            (usable | np.isnan(self.beta)).all(),
+            "Each effect must be finite, with a finite `se` above 0. Give an absent effect a `beta` of NaN.",
+        )
+        require(not ((self.eaf < 0) | (self.eaf > 1)).any(), "`eaf` must lie between 0 and 1.")
+        require(not (self.variance <= 0).any(), "A trait's `variance` must be above 0.")
+
+    @classmethod
+    def from_z(cls, z: ArrayLike, n: ArrayLike | None = None, eaf: ArrayLike | None = None) -> Self:
+        """Effects in SDs of the trait: per allele if `eaf` is given, or else as if each frequency were a half."""
+        z = _shaped("z", z, None)
+        sizes, frequency = _shaped("n", n, z.shape), _shaped("eaf", eaf, z.shape)
+        require(not (sizes <= 1).any(), "`n` must be above 1.")
+        spread = np.where((frequency > 0) & (frequency < 1), 2 * frequency * (1 - frequency), 0.5)
+        se = 1 / np.sqrt(spread * (_filled_sizes(sizes) + z**2))
+        return cls(z * se, se, frequency, sizes, 1.0)
+
+    @classmethod
+    def stack(cls, traits: Sequence["Marginals"]) -> Self:
+        """Single traits that are given at the same variants."""
+        require(
+            len({trait.beta.shape for trait in traits}) == 1 and not traits[0].is_stacked,
+            "A stack is made of single traits with the same variants.",
+        )
+        names = _BY_VARIANT + _BY_TRAIT
+        return cls._of({name: np.array([getattr(trait, name) for trait in traits]) for name in names})
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any]) -> Self:
+        """From arrays that have been checked."""
+        made = object.__new__(cls)
+        made.__dict__.update(fields)
+        return made
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _BY_VARIANT + _BY_TRAIT}
+
+    def __repr__(self) -> str:
+        traits = f"{self.n_traits:,} traits, " * self.is_stacked
+        return f"Marginals({traits}{self.n_variants:,} variants)"
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.beta.ndim == 2
+
+    @property
+    def n_traits(self) -> int:
+        return len(self.beta) if self.is_stacked else 1
+
+    @property
+    def n_variants(self) -> int:
+        return int(self.beta.shape[-1])
+
+    def take(self, variants: Ints | Bools | slice) -> Self:
+        """Some variants, of every trait."""
+        return self._of(self._fields() | {name: getattr(self, name)[..., variants] for name in _BY_VARIANT})
+
+    def traits(self, which: int | Ints | Bools | slice) -> Self:
+        """One trait of a stack, given its number, or else a smaller stack. Absent effects stay NaN."""
+        return self._of({name: values[which, ...] for name, values in self.stacked()._fields().items()})
+
+    def stacked(self) -> Self:
+        """Itself, or one trait as a stack of one."""
+        return (
+            self if self.is_stacked else self._of({k: values[None] for k, values in self._fields().items()})
+        )
+
+    def without(self, effects: Bools) -> Self:
+        """With these effects made absent."""
+        return self._of(self._fields() | {"beta": np.where(effects, np.nan, self.beta)})
+
+    def replace(self, **changes: Any) -> Self:
+        """With other values for some of the constructor's arguments."""
+        return type(self)(**self._fields() | changes)
+
+    @cached_property
+    def present(self) -> Bools:
+        return ~np.isnan(self.beta)
 
     @cached_property
     def z(self) -> Floats:
         return self.beta / self.se
 
     @cached_property
-    def has_sizes(self) -> bool:
-        return bool((self.n > 1).any())
+    def has_sizes(self) -> Bools:
+        """For each trait, whether any sample size is known."""
+        return np.asarray((self.n > 1).any(-1))
 
     @cached_property
     def sizes(self) -> Floats:
-        """`n`, with the median where it is unknown."""
-        known = self.n > 1
-        return (
-            self.n
-            if known.all()
-            else np.where(known, self.n, np.median(self.n[known]) if known.any() else _COUNTLESS)
-        )
+        """`n`, with the trait's median where it is unknown."""
+        return _filled_sizes(self.n)
 
     @cached_property
     def information(self) -> Floats:
@@ -63,18 +174,67 @@ class Marginals:
     def frequencies(self) -> Floats:
         """`eaf`, or where it is unknown the minor frequency that the standard error suggests."""
         known = (self.eaf > 0) & (self.eaf < 1)
-        if known.all():
+        if (known | ~self.present).all():
             return self.eaf
         each = self.information / self.sizes
-        at_half = np.median((each / (4 * self.eaf * (1 - self.eaf)))[known]) if known.any() else each.max()
+        at_half = _medians(each / np.where(known, 4 * self.eaf * (1 - self.eaf), np.nan))
+        at_half = np.where(np.isnan(at_half), np.fmax.reduce(each, -1), at_half)[..., None]
         return np.where(known, self.eaf, 0.5 - 0.5 * np.sqrt(np.maximum(1 - each / at_half, 0)))
 
-    def for_cojo(self, variants: Ints, positions: Ints) -> Statistics:
-        variance = self.variance
-        if np.isnan(variance):
-            variance = float(np.median(implied_variances(self.beta, self.se, self.frequencies, self.sizes)))
-        return Statistics(variants, positions, self.beta, self.se, self.frequencies, variance)
+    @cached_property
+    def trait_variance(self) -> Floats:
+        """`variance`, or else the median of what the variants imply.
 
-    def for_coloc(self, binary: bool = False, sd: float | None = None) -> RegionTrait:
+        Without sample sizes it is in proportion to the square of the trait's unit, but is not its variance.
+        """
+        if not np.isnan(self.variance).any():
+            return self.variance
+        implied = _medians(implied_variances(self.beta, self.se, self.frequencies, self.sizes))
+        return np.where(np.isnan(self.variance), implied, self.variance)
+
+    def for_cojo(self, variants: Ints, positions: Ints) -> Any:
+        from omicmr.methods.cojo import Statistics
+
+        return Statistics(
+            variants, positions, self.beta, self.se, self.frequencies, float(self.trait_variance)
+        )
+
+    def for_coloc(self, binary: bool = False, sd: float | None = None) -> Any:
+        from omicmr.methods.coloc import RegionTrait
+
         eaf, n = (self.frequencies, self.sizes) if self.has_sizes else (None, None)
         return RegionTrait(self.beta, self.se, eaf, n, sd, binary)
+
+
+def implied_variances(beta: Floats, se: Floats, frequency: Floats, n: Floats) -> Floats:
+    """The trait's variance as each variant's regression implies it."""
+    return 2 * frequency * (1 - frequency) * n * (se**2 + beta**2 / (n - 1))
+
+
+def _shaped(
+    name: str, values: ArrayLike | None, shape: tuple[int, ...] | None, kind: type = np.float64
+) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = np.asarray(np.nan if values is None else values, kind)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must be an array of numbers ({error}).") from error
+    try:
+        return array if shape in (None, array.shape) else np.broadcast_to(array, shape or ())
+    except ValueError as error:
+        raise InputError(f"`{name}` has the shape {array.shape}, where {shape} is needed.") from error
+
+
+def _filled_sizes(n: Floats) -> Floats:
+    known = n > 1
+    if known.all():
+        return n
+    return np.where(known, n, np.nan_to_num(_medians(np.where(known, n, np.nan)), nan=_COUNTLESS)[..., None])
+
+
+def _medians(values: Floats) -> Floats:
+    """Along the last axis and without NaN. NumPy's own loops over rows in Python, and warns of empty ones."""
+    if not values.shape[-1]:
+        return np.full(values.shape[:-1], np.nan)
+    ordered, count = np.sort(values, -1), np.count_nonzero(~np.isnan(values), -1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.concatenate([(count - 1) // 2, count // 2], -1), -1)
+    return np.asarray(middle.mean(-1))

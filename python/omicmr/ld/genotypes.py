@@ -99,7 +99,7 @@ class Genotypes:
     def read(self, variants: Selection = None, threads: int = 0) -> NDArray[np.float32]:
         """Counts of the effect allele, people by variants, with NaN for a missing call."""
         rows = self.subset(variants=variants).rows
-        _require_fits(len(self.members), len(rows))
+        require_fits(len(self.members), len(rows))
         store, rows = self.source.reader.load(rows, threads)
         counts = store.read(rows, threads).T
         return counts if np.array_equal(self.persons, np.arange(len(counts))) else counts[self.persons]
@@ -144,7 +144,7 @@ class Genotypes:
 
     def _square_panel(self, variants: Selection, threads: int) -> tuple[_core.Panel, Ints]:
         subset = self.subset(variants=variants)
-        _require_fits(len(subset.rows), len(subset.rows))
+        require_fits(len(subset.rows), len(subset.rows))
         return subset.panel(threads), np.arange(len(subset.rows))
 
 
@@ -174,7 +174,7 @@ def _places(selection: Selection, ids: pl.Series, what: str) -> Ints:
     return found["place"].to_numpy()
 
 
-def _require_fits(rows: int, columns: int) -> None:
+def require_fits(rows: int, columns: int) -> None:
     require(
         rows * columns <= MAX_CELLS,
         f"A matrix of {rows:,} by {columns:,} is past the limit of {MAX_CELLS:,} cells. Choose fewer variants.",
