@@ -12,7 +12,7 @@ from omicmr.base.types import Bools, Floats, Ints
 
 # Stands in for an unknown sample size. In so many people, no variant explains much of a trait.
 _COUNTLESS = 1e9
-_BY_VARIANT = ("beta", "se", "eaf", "n", "flipped", "neg_log10_p")
+_BY_VARIANT = ("beta", "se", "eaf", "n")
 _BY_TRAIT = ("variance", "binary")
 
 
@@ -26,16 +26,12 @@ class Marginals:
         eaf: The frequencies of those alleles, and `n` the sample sizes. Both are NaN where unknown.
         variance: Each trait's. By default it is estimated from these variants.
         binary: For each trait, whether its effects are log odds ratios.
-        flipped: Where the input gave the effect of the other allele.
-        neg_log10_p: As the input gave it.
     """
 
     beta: Floats
     se: Floats
     eaf: Floats
     n: Floats
-    flipped: Bools
-    neg_log10_p: Floats
     # These have no dimension for one trait.
     variance: Floats
     binary: Bools
@@ -49,8 +45,6 @@ class Marginals:
         variance: ArrayLike | None = None,
         *,
         binary: ArrayLike = False,
-        flipped: ArrayLike = False,
-        neg_log10_p: ArrayLike | None = None,
     ) -> None:
         self.beta = _shaped("beta", beta, None)
         shape = self.beta.shape
@@ -62,8 +56,6 @@ class Marginals:
             _shaped("eaf", eaf, shape),
             _shaped("n", n, shape),
         )
-        self.flipped = _shaped("flipped", flipped, shape, np.bool_)
-        self.neg_log10_p = _shaped("neg_log10_p", neg_log10_p, shape)
         self.variance = _shaped("variance", variance, shape[:-1])
         self.binary = _shaped("binary", binary, shape[:-1], np.bool_)
         usable = np.isfinite(self.beta) & (self.se > 0) & (self.se < np.inf)
