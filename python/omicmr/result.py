@@ -3,17 +3,20 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from omicmr.base.types import FilePath
+from omicmr.io.ownership import command_of
 from omicmr.io.result_folder import read_folder, write_folder
+from omicmr.io.result_tables import AnyTable, ResultTables
 from omicmr.report.findings import account_of
 from omicmr.report.findings.findings import Account
 from omicmr.report.plots import bma, classical, loci, scans, simulations
 from omicmr.report.plots.methods import PlotMethod
 from omicmr.report.text import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Result:
@@ -50,17 +53,17 @@ class Result:
 
     def __init__(
         self,
-        tables: Mapping[str, pd.DataFrame],
+        tables: Mapping[str, AnyTable],
         notes: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
     ) -> None:
-        self.tables = dict(tables)
+        self.tables = ResultTables(tables)
         self.notes = list(notes)
         self.details = dict(details or {})
         self.run: dict[str, Any] = {}
 
-    def __getattr__(self, name: str) -> pd.DataFrame:
-        tables: dict[str, pd.DataFrame] = self.__dict__.get("tables", {})
+    def __getattr__(self, name: str) -> "pd.DataFrame":
+        tables: ResultTables = self.__dict__.get("tables", {})
         if name not in tables:
             raise AttributeError(f"This result has no table {name!r}. Its tables are: {', '.join(tables)}.")
         return tables[name]
@@ -80,7 +83,7 @@ class Result:
     @property
     def analysis(self) -> str:
         """The command that made it, with its design if it has one: "bma", or "evaluate link"."""
-        return f"{self.run.get('command', '')} {self.run.get('settings', {}).get('design', '')}".strip()
+        return command_of(self.run)
 
     @property
     def plots(self) -> list[str]:

@@ -7,10 +7,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
+from omicmr.base.errors import require
+
 _granted = ContextVar("threads", default=0)
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def require_unforked() -> None:
+    """A forked child inherits polars' pool without its threads, and would wait on them for ever."""
+    require(
+        _first_process() == os.getpid(),
+        "omicmr cannot run in a process that was forked from one that had used it. Start the workers with "
+        'multiprocessing.get_context("spawn"), or use `threads` or `scheduler` in place of processes.',
+    )
 
 
 def usable_cores() -> int:
@@ -26,14 +41,17 @@ def granted_threads() -> int:
 @contextmanager
 def limited_threads(count: int) -> Iterator[None]:
     """polars fixes its threads as it is imported, so only the command line can limit those."""
-    arrow_threads, token = pa.cpu_count(), _granted.set(count)
-    pa.set_cpu_count(count)
+    token, arrow = _granted.set(count), sys.modules.get("pyarrow")
+    if arrow:
+        arrow_threads = arrow.cpu_count()
+        arrow.set_cpu_count(count)
     try:
         # BLAS sums in another order on more threads, and would compete with the core's own.
         with _native_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
             yield
     finally:
-        pa.set_cpu_count(arrow_threads)
+        if arrow:
+            arrow.set_cpu_count(arrow_threads)
         _granted.reset(token)
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Annotated, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ Table: TypeAlias = FilePath | Frame
 Tables: TypeAlias = Table | Sequence[Table]
 # A comma-separated list on the command line. In Python, one name may stand for a list of one.
 Names: TypeAlias = str | Sequence[str]
+# One or more objects such as SparseSettings, which have no form on the command line.
+PYTHON_ONLY = "python only"
+MethodSettings: TypeAlias = Annotated[object, PYTHON_ONLY]
 
 
 def is_pandas(value: object) -> TypeGuard["pd.DataFrame"]:

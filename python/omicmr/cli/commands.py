@@ -11,19 +11,29 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from omicmr.base.errors import InputError
+from omicmr.base.errors import InputError, as_flags, spelled_as_flags
 from omicmr.cli.main import INTERRUPTED, USER_ERROR
-from omicmr.commands.command import takes_path
+from omicmr.commands.command import is_python_only, takes_path
 from omicmr.commands.flags import split_docstring
 from omicmr.commands.registry import MODULE_OF
-from omicmr.io.result_folder import REPORT
+from omicmr.io.ownership import REPORT
 
 
 def build_command(name: str) -> click.Command:
     function = getattr(import_module(f"omicmr.{MODULE_OF[name]}"), name)
-    description, help_of = split_docstring(function)
-    parameters = inspect.signature(function).parameters.values()
+    description, help_of = split_docstring(inspect.unwrap(function))
+    parameters = [
+        p for p in inspect.signature(function).parameters.values() if not is_python_only(p.annotation)
+    ]
     positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+    names = {
+        p.name: p.name.upper() if p.name in positional else "--" + p.name.replace("_", "-")
+        for p in parameters
+    }
+    description, help_of = (
+        as_flags(description, names),
+        {n: as_flags(text, names) for n, text in help_of.items()},
+    )
 
     def call(**given: Any) -> None:
         _log_to_terminal()
@@ -32,14 +42,21 @@ def build_command(name: str) -> click.Command:
         try:
             # This also displaces polars' handler, whose second KeyboardInterrupt would cut the tidying short.
             signal.signal(signal.SIGINT, signal.default_int_handler)
-            result = function(**arguments)
+            with spelled_as_flags():
+                result = function(**arguments)
         except InputError as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {as_flags(str(error), names)}", err=True)
+            sys.exit(USER_ERROR)
+        except MemoryError as error:
+            cause = f" ({error})" if str(error) else ""
+            click.echo(
+                f"Error: Out of memory{cause}. Use a smaller input, fewer threads or more memory.", err=True
+            )
             sys.exit(USER_ERROR)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             sys.exit(INTERRUPTED)
-        click.echo(repr(result))
+        click.echo(as_flags(repr(result), names))
         click.echo(f"Written to {given['out']}" if given["out"] else "Add --out DIR to keep the tables.")
         if given["out"] and (report := Path(given["out"], REPORT)).exists():
             click.echo(f"Open {report} for the findings and plots.")
@@ -89,7 +106,7 @@ def _value_type(annotation: Any, choices: tuple[Any, ...], is_list: bool) -> Any
     for choice in choices:
         if get_origin(choice) is Literal:
             return click.Choice(get_args(choice))
-    return next(kind for kind in (float, int, str) if kind in choices)
+    return next(kind for kind in (float, int, str, bool) if kind in choices)
 
 
 class _CommaList(click.ParamType):  # type: ignore[type-arg]  # Generic only in recent versions.

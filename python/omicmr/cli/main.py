@@ -35,7 +35,7 @@ def run() -> None:
     from omicmr.cli.group import main, threads_asked_for
 
     if 0 < (threads := threads_asked_for(sys.argv[1:])) <= (os.cpu_count() or 1):
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
+        os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(threads)
     # Commands hold BLAS to one thread, and its idle ones would spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:

@@ -19,6 +19,7 @@ def calibrate(
     a: float | None = None,
     b: float | None = None,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
     """Calibrate the raw p-values of the MR-link ridge with a beta distribution.

@@ -45,6 +45,13 @@ SHARED_HELP = {
     "ld_window": "COJO takes variants this many base pairs apart, or more, to be uncorrelated.",
     "clump_r2": "A kept variant removes the weaker ones whose r² with it is at least this.",
     "clump_window": "How many base pairs from a kept variant it removes others.",
+    "chain": "A UCSC chain file, to lift inputs that are on another genome build and cannot be matched by rsID.",
+    "settings": "Objects such as SparseSettings, which hold the priors of a method.",
+    "report": "Whether to write report.html, which takes a second or so.",
+    "error_correlation": "A square table of the correlations between the traits' errors, with their names as "
+    "header and first column. By default the one that harmonise wrote beside the table.",
+    "independent": "The instruments are already clumped by LD, so neighbours are accepted without `ld`.",
+    "forward_strand": "All inputs are on the forward strand, so palindromic variants are aligned by letter.",
     "seed": "Seed of the random numbers.",
     "threads": "Threads to use, or 0 for all cores. Results do not depend on it.",
     "out": "Folder in which to write the tables, run.json and the report of an analysis.",

@@ -27,3 +27,32 @@ MODULE_OF = {
     "load": "result",
     "__version__": "_core",
 }
+
+_SCAN = "estimates evidence instruments pleiotropy variants dropped"
+# The tables that each command may write. A user's file of such a name stops a run before its work, not after.
+TABLES = {
+    "demo": "comparison",
+    "bma": "exposures groups models sizes variants diagnostics correlations design sensitivity dropped "
+    "exposures_unflagged groups_unflagged models_unflagged",
+    "link": f"{_SCAN} tags",
+    "cis": f"{_SCAN} coloc",
+    "mr": "estimates diagnostics variants presso dropped",
+    "coloc": "coloc variants dropped",
+    "finemap": "variants credible_sets configurations exposures sharing dropped",
+    "cojo": "instruments exposures dropped",
+    "clump": "instruments exposures dropped",
+    "harmonise": "harmonised error_correlation dropped",
+    "convert": "sumstats dropped",
+    "assoc": "sumstats traits dropped",
+    "calibrate": "estimates",
+    "simulate bma": "truth wide",
+    "simulate link": "truth exposure_stats outcome_stats phenotype",
+    "simulate transcriptome": "truth genes phenotype",
+    "evaluate bma": "summary roc",
+    "evaluate link": "summary runs",
+}
+_GENOTYPES = [f"{name}.{suffix}" for name in ("cohort", "reference") for suffix in ("bed", "bim", "fam")]
+OTHER_FILES = {
+    "simulate link": _GENOTYPES,
+    "simulate transcriptome": [*_GENOTYPES, "exposure_stats.tsv.zst", "outcome_stats.tsv.zst"],
+}

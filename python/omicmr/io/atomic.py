@@ -1,7 +1,7 @@
 """Writing files so that a reader sees the old content or the new, and never a part."""
 
 import os
-import uuid
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from omicmr.base.errors import InputError
 
 PARTIAL = ".partial"
+_PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]{32}" + re.escape(PARTIAL))
 
 
 @contextmanager
@@ -31,8 +32,7 @@ def staged_files(folder: Path) -> Iterator[Callable[[str], Path]]:
     staged: dict[str, Path] = {}
 
     def stage(name: str) -> Path:
-        staged[name] = folder / f".{name}.{uuid.uuid4().hex}{PARTIAL}"
-        return staged[name]
+        return staged.setdefault(name, folder / f".{name}.{os.urandom(16).hex()}{PARTIAL}")
 
     try:
         with writing_to(folder):
@@ -46,3 +46,11 @@ def staged_files(folder: Path) -> Iterator[Callable[[str], Path]]:
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed run left. The caller holds the folder's lock."""
+    with writing_to(folder):
+        for path in folder.glob(f".*{PARTIAL}"):
+            if _PARTIAL_NAME.fullmatch(path.name):
+                path.unlink()

@@ -2,15 +2,15 @@
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
-from omicmr.base.types import Bools, Table
-from omicmr.io.result_folder import RECORD
+from omicmr.base.types import Bools, Table, is_pandas
+from omicmr.io.ownership import RECORD
 
 # Its name among a result's details, and among a DataFrame's attrs.
 KEY = "people_digest"
@@ -25,10 +25,11 @@ def people_digest(ids: pl.Series) -> str:
 
 def recorded_digest(source: Table) -> str | None:
     """The digest that travels with summary statistics from `assoc`: in their attrs, or in the run.json beside them."""
-    if isinstance(source, pd.DataFrame):
+    if is_pandas(source):
         return source.attrs.get(KEY)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads((Path(source).parent / RECORD).read_bytes())["details"][KEY])
+    if isinstance(source, str | os.PathLike):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return str(json.loads((Path(source).parent / RECORD).read_bytes())["details"][KEY])
     return None
 
 

@@ -1,24 +1,25 @@
 """The result folder: one TSV file for each table, run.json and report.html."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import polars as pl
 
 from omicmr.base.errors import InputError, require
-from omicmr.io.atomic import staged_files
-from omicmr.io.dataframes import to_pandas
+from omicmr.base.threads import require_unforked
+from omicmr.io.checksums import recorded_paths
+from omicmr.io.ownership import RECORD, REPORT, command_of, output_files
+from omicmr.io.result_tables import COLUMN_TYPES, AnyTable, ResultTables, kind_of
 
-FORMAT_VERSION = 1
-RECORD, REPORT = "run.json", "report.html"
+# Version 2 adds each table's number of rows.
+FORMAT_VERSION = 2
 
 # A spreadsheet would run these as formulas, so they are written behind an apostrophe. Text that
 # starts with one gets another, which keeps the escape reversible.
 _FORMULA_START = r"^('*(?:[=+@\t\r]|-.))"
-_TYPES = {"text": pl.String, "float": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
 
 
 def unescape_formulas(text: pl.Expr) -> pl.Expr:
@@ -28,60 +29,83 @@ def unescape_formulas(text: pl.Expr) -> pl.Expr:
 
 def write_folder(
     folder: Path,
-    tables: Mapping[str, pd.DataFrame],
+    tables: Mapping[str, AnyTable],
     record: Mapping[str, Any],
     report: str | None,
     later_rows: Iterable[Mapping[str, pl.DataFrame]] = (),
 ) -> None:
-    """`later_rows` continue the tables a batch at a time. `record` is read only after the last."""
-    stale = _recorded_files(folder) - {f"{name}.tsv" for name in tables} - ({REPORT} if report else set())
-    columns = {name: {str(c): _kind(table[c]) for c in table} for name, table in tables.items()}
-    with staged_files(folder) as stage:
-        paths = {name: stage(f"{name}.tsv") for name in tables}
-        for name, table in tables.items():
-            _append(
-                pl.from_pandas(table).cast({c: _TYPES[kind] for c, kind in columns[name].items()}),
-                paths[name],
-            )
+    """`later_rows` continue the tables a batch at a time. `record` is read only after the last.
+
+    A streamed table of `ResultTables` is read from its new file afterwards, since its source may be scratch.
+    """
+    held = tables if isinstance(tables, ResultTables) else ResultTables(tables)
+    for name in held:
+        require(_is_table_name(name), f"A table cannot be named {name!r}. Use letters, digits, _ and -.")
+    lazy = {name: held.lazy(name) for name in held}
+    columns = {
+        name: {c: kind_of(t) for c, t in table.collect_schema().items()} for name, table in lazy.items()
+    }
+    heights = dict.fromkeys(held, 0)
+    with output_files(folder, command_of(record), recorded_paths(record.get("inputs", {}))) as stage:
+        paths = {name: stage(f"{name}.tsv") for name in held}
+
+        def append(name: str, rows: pl.DataFrame) -> None:
+            _append(rows, paths[name])
+            heights[name] += rows.height
+
+        for name, table in lazy.items():
+            append(name, (table.clear() if held.is_streamed(name) else table).collect())
+            for rows in table.collect_batches() if held.is_streamed(name) else ():
+                append(name, rows)
         for batch in later_rows:
             for name, rows in batch.items():
-                _append(rows, paths[name])
+                append(name, rows)
         if report:
             # A path on the command line can hold bytes that are not text.
             stage(REPORT).write_bytes(report.encode(errors="replace"))
-        whole = {"format_version": FORMAT_VERSION, **record, "tables": columns, "report": bool(report)}
-        stage(RECORD).write_text(json.dumps(whole, indent=2, default=_plain) + "\n", encoding="utf-8")
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
+        whole = {"format_version": FORMAT_VERSION, **record, "tables": columns, "rows": heights}
+        text = json.dumps(whole | {"report": bool(report)}, indent=2, default=_plain)
+        stage(RECORD).write_text(text + "\n", encoding="utf-8")
+    for name in filter(held.is_streamed, lazy):
+        held[name] = _scan((folder / f"{name}.tsv").resolve(), columns[name])
 
 
-def read_folder(folder: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def read_folder(folder: Path) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
+    """The tables, and the record with its notes and details."""
+    require_unforked()
     try:
         record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        require(
-            record.pop("format_version") <= FORMAT_VERSION,
-            f"{folder} was written by a newer omicmr. Upgrade to read it.",
-        )
-        record.pop("report", None)
-        tables = {name: _read(folder / f"{name}.tsv", kinds) for name, kinds in record.pop("tables").items()}
-    except (OSError, json.JSONDecodeError, KeyError, pl.exceptions.PolarsError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{folder} is not a whole result folder: {cause}") from error
-    return tables, record
+        _require_record(record, folder)
+        heights, columns = record.pop("rows", {}), record.pop("tables")
+        tables = {name: _read(folder, name, kinds, heights.get(name)) for name, kinds in columns.items()}
+    except InputError:
+        raise
+    except (OSError, ValueError, RecursionError, pl.exceptions.PolarsError) as error:
+        raise _damaged(folder, str(error).splitlines()[0]) from error
+    return tables, {key: value for key, value in record.items() if key not in ("format_version", "report")}
 
 
-def _recorded_files(folder: Path) -> set[str]:
-    """The files of an earlier run in this folder, which would pass for part of the new one."""
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-        tables = {f"{name}.tsv" for name in record["tables"] if name.isidentifier()}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-    return tables | ({REPORT} if record.get("report") else set())
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} is not a whole result folder: {cause}")
 
 
-def _kind(column: "pd.Series[Any]") -> str:
-    return {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}.get(column.dtype.kind, "text")
+def _is_table_name(name: object) -> bool:
+    return isinstance(name, str) and name.replace("-", "_").replace(" ", "_").replace(".", "_").isidentifier()
+
+
+def _require_record(record: Any, folder: Path) -> None:
+    if not isinstance(record, dict) or not isinstance(version := record.get("format_version"), int):
+        raise _damaged(folder, f"{RECORD} has no format version.")
+    require(version <= FORMAT_VERSION, f"{folder} was written by a newer omicmr. Upgrade to read it.")
+    needed = {"tables": dict, "notes": list, "details": dict} | ({"rows": dict} if version > 1 else {})
+    for key, kind in (needed | {key: dict for key in ("settings", "inputs") if key in record}).items():
+        if not isinstance(record.get(key), kind):
+            raise _damaged(folder, f"{RECORD} lacks its {key}.")
+    for name, kinds in record["tables"].items():
+        if not _is_table_name(name):
+            raise _damaged(folder, f"{RECORD} lists {name!r}, which is not a table's name.")
+        if not isinstance(kinds, dict) or not all(kind in list(COLUMN_TYPES) for kind in kinds.values()):
+            raise _damaged(folder, f"{RECORD} lacks the column types of {name}.")
 
 
 def _append(rows: pl.DataFrame, path: Path) -> None:
@@ -89,18 +113,42 @@ def _append(rows: pl.DataFrame, path: Path) -> None:
     found = rows.select(pl.col(pl.String).str.contains(_FORMULA_START).any())
     risky = [column.name for column in found if column[0]]
     escaped = rows.with_columns(rows[name].str.replace(_FORMULA_START, "'$1") for name in risky)
-    escaped.columns = pl.Series(escaped.columns).str.replace(_FORMULA_START, "'$1").to_list()
+    escaped.columns = _header(rows.columns)
     with path.open("ab") as file:
         escaped.write_csv(file, separator="\t", include_header=file.tell() == 0)
 
 
-def _read(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
-    schema = {name: _TYPES[kind] for name, kind in kinds.items()}
+def _header(names: list[str]) -> list[str]:
+    return pl.Series(names, dtype=pl.String).str.replace(_FORMULA_START, "'$1").to_list()
+
+
+def _scan(path: Path, kinds: Mapping[str, str]) -> pl.LazyFrame:
+    schema = {name: COLUMN_TYPES[kind] for name, kind in kinds.items()}
+    table = pl.scan_csv(
+        path, separator="\t", schema=schema, has_header=False, skip_rows=1, raise_if_empty=False, glob=False
+    )
+    return table.with_columns(unescape_formulas(pl.col(pl.String)))
+
+
+def _read(folder: Path, name: str, kinds: Mapping[str, str], height: int | None) -> pl.DataFrame:
+    path = folder / f"{name}.tsv"
+    # A folder of links, as workflow managers make, has its record where its tables are.
+    if path.resolve().parent != (folder / RECORD).resolve().parent:
+        raise _damaged(folder, f"{path.name} is a link to a file outside it.")
+    if not kinds:
+        return pl.DataFrame()
     with path.open("rb") as file:
-        table = pl.read_csv(
-            file, separator="\t", schema=schema, has_header=False, skip_rows=1, raise_if_empty=False
-        )
-    return to_pandas(table.with_columns(unescape_formulas(pl.col(pl.String))))
+        header = pl.read_csv(file.readline(), separator="\t", has_header=False, infer_schema=False).row(0)
+        file.seek(-1, os.SEEK_END)
+        ends_whole = file.read() == b"\n"
+    if [column or "" for column in header] != _header(list(kinds)):
+        raise _damaged(folder, f"the columns of {path.name} are not those that {RECORD} lists.")
+    if not ends_whole:
+        raise _damaged(folder, f"{path.name} is cut short in the middle of a row.")
+    table = _scan(path.resolve(), kinds).collect()
+    if height not in (None, table.height):
+        raise _damaged(folder, f"{path.name} has {table.height:,} rows, and was written with {height}.")
+    return table
 
 
 def _plain(value: Any) -> Any:
