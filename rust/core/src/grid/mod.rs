@@ -5,6 +5,8 @@ use crate::simd::{LANES, Lanes, Path, Simd};
 
 /// Statistics within this share of the largest tie with it, and the first of them leads.
 const TIE: f64 = 1e-9;
+/// A product of two weights underflows if it is much further than this below their largest.
+const MAX_LOG_RANGE: f64 = 600.0;
 
 /// The sums of Bayes factors behind the five hypotheses, for one pair of signals.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,66 +58,43 @@ pub fn pair_sums(path: Path, first: &[f64], second: &[f64], masked_log_bf: f64) 
     dispatch!(path, |simd| sums(simd, first, second, masked_log_bf))
 }
 
-/// Eight variants of a pair. A variant that either trait lacks is -∞ throughout.
-struct Terms {
-    /// The first trait's, the second's and their shared log Bayes factors.
-    logs: [Lanes; 3],
-    present: Lanes,
-}
-
-#[inline(always)]
-fn terms(first: &[f64], second: &[f64], masked_log_bf: f64) -> Terms {
-    let (a, b) = (padded(first), padded(second));
-    let both = a + b;
-    let if_present = |values: Lanes, otherwise: f64| {
-        Lanes::from_fn(|i| match both.0[i].is_nan() {
-            true => otherwise,
-            false => values.0[i],
-        })
-    };
-    let shared = Lanes::from_fn(|i| match both.0[i] == f64::NEG_INFINITY {
-        true => masked_log_bf,
-        false => both.0[i],
-    });
-    let absent = f64::NEG_INFINITY;
-    Terms {
-        logs: [
-            if_present(a, absent),
-            if_present(b, absent),
-            if_present(shared, absent),
-        ],
-        present: if_present(Lanes::ONE, 0.0),
-    }
-}
-
 #[inline(always)]
 fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> PairSums {
-    let chunks = || first.chunks(LANES).zip(second.chunks(LANES));
+    let pair = Pair::new(first, second);
     let mut largest = [Lanes::splat(f64::MIN); 3];
-    let [mut present, mut open_first, mut open_second, mut open_both] = [Lanes::ZERO; 4];
-    for (a, b) in chunks() {
-        let terms = terms(a, b, masked_log_bf);
-        for (largest, logs) in largest.iter_mut().zip(terms.logs) {
-            *largest = logs.max(*largest);
-        }
-        let (a, b) = (is_open(terms.logs[0]), is_open(terms.logs[1]));
-        present += terms.present;
-        open_first += a;
-        open_second += b;
-        open_both += a * b;
+    let [mut present, mut open_both] = [Lanes::ZERO; 2];
+    for chunk in 0..pair.chunks() {
+        let (a, b, gate) = pair.at(chunk);
+        largest = [
+            a.max(largest[0]),
+            b.max(largest[1]),
+            (a + b).max(largest[2]),
+        ];
+        present += is_finite(gate);
+        open_both += is_finite(a + b);
     }
-    let largest = largest.map(greatest);
+    let [top_a, top_b, top_shared] = largest.map(greatest);
+    let (count, open_both) = (present.sum(), open_both.sum());
     // Each variant is paired with the earlier ones of its lane. Taking the shared variants off the
     // product of the two sums would lose all precision under a strong shared signal.
     let [mut sum_a, mut sum_b, mut shared, mut distinct] = [Lanes::ZERO; 4];
-    for (a, b) in chunks() {
-        let logs = terms(a, b, masked_log_bf).logs;
-        let a = (logs[0] - Lanes::splat(largest[0])).exp(simd);
-        let b = (logs[1] - Lanes::splat(largest[1])).exp(simd);
+    for chunk in 0..pair.chunks() {
+        let (a, b, _) = pair.at(chunk);
+        let a = (a - Lanes::splat(top_a)).exp(simd);
+        let b = (b - Lanes::splat(top_b)).exp(simd);
         distinct += a.mul_add(simd, sum_b, b * sum_a);
+        shared = a.mul_add(simd, b, shared);
         sum_a += a;
         sum_b += b;
-        shared += (logs[2] - Lanes::splat(largest[2])).exp(simd);
+    }
+    let mut log_shared = top_a + top_b + shared.sum().ln();
+    if top_a + top_b - top_shared > MAX_LOG_RANGE {
+        shared = Lanes::ZERO;
+        for chunk in 0..pair.chunks() {
+            let (a, b, _) = pair.at(chunk);
+            shared += (a + b - Lanes::splat(top_shared)).exp(simd);
+        }
+        log_shared = top_shared + shared.sum().ln();
     }
     let (mut distinct, mut total_a, mut total_b) = (distinct.sum(), 0.0, 0.0);
     for (a, b) in sum_a.0.into_iter().zip(sum_b.0) {
@@ -123,42 +102,66 @@ fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> P
         total_a += a;
         total_b += b;
     }
-    let (count, open_first, open_second) = (present.sum(), open_first.sum(), open_second.sum());
-    let masked_pairs = count * (count - 1.0) - (open_first * open_second - open_both.sum());
-    let alone = |largest: f64, total: f64, open: f64| {
-        log_add(largest + total.ln(), masked_log_bf + (count - open).ln())
+    let both = || first.iter().zip(second);
+    let open = |own: &[f64]| match open_both == count {
+        true => count,
+        false => (both().zip(own))
+            .filter(|((a, b), own)| !(*a + *b).is_nan() && own.is_finite())
+            .count() as f64,
     };
-    let is_best = |(a, b): (&f64, &f64)| match a + b {
-        f64::NEG_INFINITY => masked_log_bf >= largest[2] - TIE,
-        both => both >= largest[2] - TIE,
-    };
+    let (open_a, open_b) = (open(first), open(second));
+    let masked_pairs = count * (count - 1.0) - (open_a * open_b - open_both);
+    let with_masked = |log: f64, open: f64| log_add(log, masked_log_bf + (count - open).ln());
+    let log_shared = with_masked(log_shared, open_both);
+    let is_best = |(a, b): (&f64, &f64)| a + b >= top_shared - TIE;
     PairSums {
         logs: [
-            alone(largest[0], total_a, open_first),
-            alone(largest[1], total_b, open_second),
-            log_add(largest[0] + largest[1] + distinct.ln(), masked_pairs.ln()),
-            largest[2] + shared.sum().ln(),
+            with_masked(top_a + total_a.ln(), open_a),
+            with_masked(top_b + total_b.ln(), open_b),
+            log_add(top_a + top_b + distinct.ln(), masked_pairs.ln()),
+            log_shared,
         ],
         variants: count as usize,
-        best_shared: first.iter().zip(second).position(is_best).unwrap_or(0),
-        best_share: 1.0 / shared.sum(),
+        best_shared: both().position(is_best).unwrap_or(0),
+        best_share: (top_shared - log_shared).exp(),
     }
 }
 
-#[inline(always)]
-fn padded(values: &[f64]) -> Lanes {
-    match values.first_chunk() {
-        Some(whole) => Lanes(*whole),
-        None => Lanes::from_fn(|i| values.get(i).copied().unwrap_or(f64::NAN)),
+/// Two signals' log Bayes factors, eight variants at a time.
+struct Pair<'a> {
+    whole: [&'a [[f64; LANES]]; 2],
+    last: [[f64; LANES]; 2],
+}
+
+impl<'a> Pair<'a> {
+    fn new(first: &'a [f64], second: &'a [f64]) -> Self {
+        let parts = [first, second].map(<[f64]>::as_chunks);
+        let pad = |rest: &[f64]| std::array::from_fn(|i| rest.get(i).copied().unwrap_or(f64::NAN));
+        Pair {
+            whole: parts.map(|(whole, _)| whole),
+            last: parts.map(|(_, rest)| pad(rest)),
+        }
+    }
+
+    fn chunks(&self) -> usize {
+        self.whole[0].len() + 1
+    }
+
+    /// Both are NaN where either trait lacks the variant, and so is the gate, which is otherwise 0.
+    /// `Lanes::max` and `Lanes::exp` pass over a NaN.
+    #[inline(always)]
+    fn at(&self, chunk: usize) -> (Lanes, Lanes, Lanes) {
+        let of = |side: usize| Lanes(*self.whole[side].get(chunk).unwrap_or(&self.last[side]));
+        let (a, b) = (of(0), of(1));
+        let gate = Lanes::ZERO.max(a + b) * Lanes::ZERO;
+        (a + gate, b + gate, gate)
     }
 }
 
+/// 1 or 0.
 #[inline(always)]
-fn is_open(logs: Lanes) -> Lanes {
-    Lanes::from_fn(|i| match logs.0[i] > f64::NEG_INFINITY {
-        true => 1.0,
-        false => 0.0,
-    })
+fn is_finite(values: Lanes) -> Lanes {
+    (values * Lanes::ZERO + Lanes::ONE).max(Lanes::ZERO)
 }
 
 fn greatest(values: Lanes) -> f64 {
@@ -217,6 +220,14 @@ mod tests {
                 }
                 assert_eq!(found.best_shared, 1);
             }
+        }
+    }
+
+    #[test]
+    fn strong_signals_at_two_variants_keep_their_shared_sum() {
+        for path in Path::available() {
+            let found = pair_sums(path, &[2000.0, 5.0, 0.0], &[3.0, 0.0, 1500.0], MASKED);
+            assert_eq!(found.logs, [2000.0, 1500.0, 3500.0, 2003.0]);
         }
     }
 
