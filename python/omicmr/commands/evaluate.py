@@ -23,6 +23,7 @@ def evaluate(
     *,
     seed: int = DEFAULT_SEED,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
     **flags: Any,
 ) -> Result:

@@ -15,8 +15,8 @@ from omicmr.base.progress import progress
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import FilePath, Names
 from omicmr.data.intervals import parse_region
-from omicmr.io.atomic import staged_files
 from omicmr.io.dataframes import to_pandas
+from omicmr.io.ownership import output_files
 from omicmr.io.plink_writer import PlinkWriter
 from omicmr.ld.genotypes import Genotypes
 from omicmr.methods.link.calibration import MIN_GENES
@@ -73,7 +73,7 @@ def simulate_link(
     population = Population(whole, design.hide, design.reference_size, threads)
     seeds = [replicate_seed(seed, variation, causal_variants, 0)]
     (replicate,) = draw_replicates(population, design, causal_variants, [scenario], seeds, threads)
-    with staged_files(Path(out)) as stage:
+    with output_files(Path(out), "simulate link") as stage:
         for name, cohort in (("cohort", population.outcome), ("reference", population.reference)):
             with PlinkWriter(stage, name, pl.from_pandas(cohort.genotypes.people)) as writer:
                 writer.append(cohort.genotypes.variant_table, _hard_calls(cohort))

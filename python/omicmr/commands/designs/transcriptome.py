@@ -11,8 +11,7 @@ from omicmr.base.errors import InputError, require
 from omicmr.base.progress import progress
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import FilePath
-from omicmr.io.atomic import staged_files
-from omicmr.io.dataframes import to_pandas
+from omicmr.io.ownership import output_files
 from omicmr.io.plink_writer import PlinkWriter
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.windows import CIS_WINDOW
@@ -21,6 +20,7 @@ from omicmr.simulation.haplotypes import people_table
 from omicmr.simulation.transcriptome import Design, outcome_sumstats, simulate_chromosomes
 
 SUMSTATS, OUTCOME_STATS = "exposure_stats.tsv.zst", "outcome_stats.tsv.zst"
+_COMMAND = "simulate transcriptome"
 
 
 def simulate_transcriptome(
@@ -63,7 +63,7 @@ def simulate_transcriptome(
     )
     cohort_ids = people_table("cohort", people)
     genes, genetic_value = [], np.zeros(people)
-    with staged_files(Path(out)) as stage, ExitStack() as stack:
+    with output_files(Path(out), _COMMAND) as stage, ExitStack() as stack:
         cohort = stack.enter_context(PlinkWriter(stage, "cohort", cohort_ids))
         reference = stack.enter_context(
             PlinkWriter(stage, "reference", people_table("reference", reference_people))
@@ -83,7 +83,7 @@ def simulate_transcriptome(
     outcomes = noise + genetic_value - genetic_value.mean()
     phenotype = cohort_ids.with_columns(**dict(zip(names, outcomes, strict=True)))
     with (
-        staged_files(Path(out)) as stage,
+        output_files(Path(out), _COMMAND) as stage,
         pa.CompressedOutputStream(str(stage(OUTCOME_STATS)), "zstd") as file,
     ):
         for number, rows in enumerate(
@@ -100,7 +100,7 @@ def simulate_transcriptome(
         f"Or from summary statistics alone: omicmr cis --exposure-stats {SUMSTATS} --outcome-stats {OUTCOME_STATS} "
         f"--reference reference --genes genes.tsv --window {window}"
     )
-    return Result({name: to_pandas(table) for name, table in tables.items()}, [analysis, from_summaries])
+    return Result(tables, [analysis, from_summaries])
 
 
 def _append(file: pa.NativeFile, rows: pl.DataFrame, first: bool) -> None:
