@@ -39,12 +39,12 @@ def parse_region(text: str | None) -> Interval | None:
     chrom = match and canonical_chromosomes(pl.Series([match[1]]))[0]
     if not match or not chrom:
         raise InputError(
-            f"--region cannot be {text!r}. Write it as 2:102000000-103000000, or 2 for a chromosome."
+            f"`region` cannot be {text!r}. Write it as 2:102000000-103000000, or 2 for a chromosome."
         )
     if match[2] is None:
         return Interval(chrom)
     start, end = (int(number.replace(",", "")) for number in match.groups()[1:])
-    require(start <= min(end, LAST_POSITION), f"--region {text} holds no position. Put the lower one first.")
+    require(start <= min(end, LAST_POSITION), f"`region` {text} holds no position. Put the lower one first.")
     return Interval(chrom, start, min(end, LAST_POSITION))
 
 
