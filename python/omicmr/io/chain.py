@@ -19,6 +19,8 @@ _SIDE = (
 )
 _HEADER = r"^chain\s+\S+" + _SIDE.format("") + _SIDE.format("target_")
 _BLOCK = r"^(?<size>\d{1,10})(?:\s+(?<gap>\d{1,10})\s+(?<target_gap>\d{1,10}))?$"
+# In letters, without "chr". Longer names are of patches and unplaced contigs.
+_LONGEST_CHROMOSOME = 3
 
 
 def read_chain(source: FilePath) -> Chain:
@@ -29,7 +31,10 @@ def read_chain(source: FilePath) -> Chain:
     is_header = lines.str.starts_with("chain")
     headers, blocks = _fields(lines.filter(is_header), _HEADER), _fields(lines.filter(~is_header), _BLOCK)
     require(
-        blocks.height and is_header[0] and not headers["chrom"].has_nulls() and not blocks["size"].has_nulls(),
+        blocks.height
+        and is_header[0]
+        and not headers["chrom"].has_nulls()
+        and not blocks["size"].has_nulls(),
         f"{path} is not a chain file. Give one in UCSC's format, such as GRCh37_to_GRCh38.chain.gz.",
     )
     chain = (np.cumsum(is_header.to_numpy()) - 1)[~is_header.to_numpy()]
@@ -45,9 +50,14 @@ def read_chain(source: FilePath) -> Chain:
         for side, chrom in zip(("", "target_"), names, strict=True)
     )
     sizes, is_reversed = blocks["size"].to_numpy(), (headers["strand"] != headers["target_strand"]).to_numpy()
-    order = np.argsort(starts, kind="stable")
-    ordered = starts[order], target_starts[order], sizes[order], is_reversed[chain][order]
-    return Chain(str(path), source_build, target_build, chromosomes, *ordered)
+    table = pl.DataFrame([starts, target_starts, sizes, is_reversed[chain]], orient="col")
+    # Ensembl lists each block twice, with and without "chr", and again for the patches that cover it.
+    is_primary = (names[0].str.len_bytes() <= _LONGEST_CHROMOSOME) & (
+        names[1].str.len_bytes() <= _LONGEST_CHROMOSOME
+    )
+    table = table.filter(is_primary.gather(chain)).unique().sort(table.columns)
+    require(table.height, f"{path} aligns no chromosome that is named like 1 or chr1.")
+    return Chain(str(path), source_build, target_build, chromosomes, *(column.to_numpy() for column in table))
 
 
 def _fields(lines: pl.Series, pattern: str) -> pl.DataFrame:
@@ -55,7 +65,9 @@ def _fields(lines: pl.Series, pattern: str) -> pl.DataFrame:
     return fields.cast({name: pl.Int64 for name in fields.columns if not name.endswith(("chrom", "strand"))})
 
 
-def _lowest_positions(headers: pl.DataFrame, blocks: pl.DataFrame, chain: Ints, side: str, path: Path) -> Ints:
+def _lowest_positions(
+    headers: pl.DataFrame, blocks: pl.DataFrame, chain: Ints, side: str, path: Path
+) -> Ints:
     """Of each block on one build. The file counts from 0, and on the minus strand from the chromosome's end."""
     length, start, end = (headers[side + name].to_numpy() for name in ("length", "start", "end"))
     sizes = blocks["size"].to_numpy()

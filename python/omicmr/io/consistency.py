@@ -150,7 +150,9 @@ def _normal_of_t(t: Floats, dof: Floats) -> Floats:
     return np.sqrt(dof * np.log1p(t**2 / dof))
 
 
-def _fitting_mixups(beta: Floats, se: Floats, stated: Floats, n: Floats, roles: tuple[str, str]) -> Iterator[Mixup]:
+def _fitting_mixups(
+    beta: Floats, se: Floats, stated: Floats, n: Floats, roles: tuple[str, str]
+) -> Iterator[Mixup]:
     def share_fitting(z: Floats) -> float:
         as_t = _normal_of_t(z, n)
         gap = np.fmin(np.abs(np.abs(z) - stated), np.abs(as_t - stated))
