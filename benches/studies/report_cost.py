@@ -14,7 +14,7 @@ import pandas as pd
 
 import omicmr
 from benches.transcriptomes import link_inputs, transcriptome
-from omicmr.report.findings import account_of
+from omicmr.report.findings import findings_of
 from omicmr.report.page.report import render_report
 
 GENES, WINDOW = 20_000, 30_000
@@ -34,7 +34,7 @@ def measure(inputs, outcomes, out):
     noise = np.random.default_rng(0).normal(size=(outcomes - 1, len(y)))
     y = y.assign(**{f"outcome{number}": y.outcome + row for number, row in enumerate(noise, 2)})
     result, scan = clocked(lambda: omicmr.link(**inputs | {"phenotype": y}, window=WINDOW, model="ridge"))
-    _, report = clocked(lambda: render_report(account_of(result)))
+    _, report = clocked(lambda: render_report(findings_of(result._as_run())))
     result.save(out)
     size, share = (out / "report.html").stat().st_size / 1e6, report / scan
     print(

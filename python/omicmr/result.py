@@ -1,22 +1,60 @@
 """What every command returns."""
 
+import functools
+import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
+import polars as pl
+
+from omicmr.base.errors import require
 from omicmr.base.types import FilePath
 from omicmr.io.ownership import command_of
 from omicmr.io.result_folder import read_folder, write_folder
 from omicmr.io.result_tables import AnyTable, ResultTables
-from omicmr.report.findings import account_of
-from omicmr.report.findings.findings import Account
-from omicmr.report.plots import bma, classical, loci, scans, simulations
-from omicmr.report.plots.methods import PlotMethod
-from omicmr.report.text import summarise
+from omicmr.report.findings import findings_of, has_report
+from omicmr.report.plots import bma, classical, grid, loci, locus, scans, simulations
+from omicmr.report.plots.canvas import Plot
+from omicmr.report.run import Run
+from omicmr.report.text import summary
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+_Choices = ParamSpec("_Choices")
+
+_PLOT_HELP = """
+
+A trait or method that is not named is the one with the strongest result. `into` is a matplotlib figure or
+subfigure to fill, in place of a new one. Returns the figure.
+"""
+# The analyses that each plot_ method serves.
+_PLOTTED: dict[str, tuple[str, ...]] = {}
+
+
+def _plot_method(
+    draw: Callable[Concatenate[Run, _Choices], Plot], *analyses: str
+) -> Callable[Concatenate["Result", _Choices], "Figure"]:
+    name = f"plot_{draw.__name__}"
+    _PLOTTED[name] = analyses
+
+    @functools.wraps(draw)
+    def method(self: "Result", /, *args: _Choices.args, **kwargs: _Choices.kwargs) -> "Figure":
+        others = ", ".join(self.plots) or "no plots"
+        require(
+            self.analysis in analyses,
+            f"{name} is for the results of {', '.join(analyses)}. This one has: {others}.",
+        )
+        return draw(self._as_run(), *args, **kwargs).figure
+
+    method.__name__, method.__qualname__ = name, f"Result.{name}"
+    method.__doc__ = f"{inspect.getdoc(draw)}{_PLOT_HELP}"
+    method.__dict__["__signature__"] = inspect.signature(draw).replace(return_annotation="Figure")
+    return method
 
 
 class Result:
@@ -29,27 +67,31 @@ class Result:
         run: The command, package version, settings and input checksums.
     """
 
-    plot_mips = PlotMethod(bma.mips, "bma")
-    plot_models = PlotMethod(bma.models, "bma")
-    plot_diagnostics = PlotMethod(bma.diagnostics, "bma")
-    plot_correlations = PlotMethod(bma.correlations, "bma")
-    plot_sensitivity = PlotMethod(bma.sensitivity, "bma")
-    plot_manhattan = PlotMethod(scans.manhattan, "link", "cis")
-    plot_qq = PlotMethod(scans.qq, "link", "cis", "mr", "calibrate")
-    plot_volcano = PlotMethod(scans.volcano, "link", "cis", "mr")
-    plot_estimates = PlotMethod(scans.estimates, "link", "cis", "mr")
-    plot_locus = PlotMethod(loci.locus, "link", "cis", "coloc")
-    plot_coloc = PlotMethod(loci.coloc, "cis", "coloc")
-    plot_pips = PlotMethod(loci.pips, "finemap")
-    plot_scatter = PlotMethod(classical.scatter, "mr")
-    plot_forest = PlotMethod(classical.forest, "mr")
-    plot_funnel = PlotMethod(classical.funnel, "mr")
-    plot_leave_one_out = PlotMethod(classical.leave_one_out, "mr")
-    plot_roc = PlotMethod(simulations.roc, "evaluate bma")
-    plot_mse = PlotMethod(simulations.mse, "evaluate bma")
-    plot_error_rates = PlotMethod(simulations.error_rates, "evaluate link")
-    plot_power = PlotMethod(simulations.power, "evaluate link")
-    plot_truth = PlotMethod(simulations.truth, "demo")
+    plot_mips = _plot_method(bma.mips, "bma")
+    plot_models = _plot_method(bma.models, "bma")
+    plot_diagnostics = _plot_method(bma.diagnostics, "bma")
+    plot_correlations = _plot_method(bma.correlations, "bma")
+    plot_sensitivity = _plot_method(bma.sensitivity, "bma")
+    plot_evidence = _plot_method(scans.evidence, "link", "cis")
+    plot_grid = _plot_method(grid.grid, "link", "cis", "mr", "bma")
+    plot_target = _plot_method(grid.target, "link", "cis", "mr")
+    plot_phenome = _plot_method(grid.phenome, "link", "cis", "mr")
+    plot_manhattan = _plot_method(scans.manhattan, "link", "cis")
+    plot_qq = _plot_method(scans.qq, "link", "cis", "mr", "calibrate")
+    plot_volcano = _plot_method(scans.volcano, "link", "cis", "mr")
+    plot_estimates = _plot_method(scans.estimates, "link", "cis", "mr")
+    plot_locus = _plot_method(locus.locus, "link", "cis", "coloc")
+    plot_coloc = _plot_method(loci.coloc, "cis", "coloc")
+    plot_pips = _plot_method(loci.pips, "finemap")
+    plot_scatter = _plot_method(classical.scatter, "mr")
+    plot_forest = _plot_method(classical.forest, "mr")
+    plot_funnel = _plot_method(classical.funnel, "mr")
+    plot_leave_one_out = _plot_method(classical.leave_one_out, "mr")
+    plot_roc = _plot_method(simulations.roc, "evaluate bma")
+    plot_mse = _plot_method(simulations.mse, "evaluate bma")
+    plot_error_rates = _plot_method(simulations.error_rates, "evaluate link")
+    plot_power = _plot_method(simulations.power, "evaluate link")
+    plot_truth = _plot_method(simulations.truth, "demo")
 
     def __init__(
         self,
@@ -73,12 +115,14 @@ class Result:
         return [*others, *self.plots, *self.tables]
 
     def __repr__(self) -> str:
-        return summarise(self.tables, self._printed_findings()[:1], self.notes)
+        run = self._as_run()
+        return summary(run, _printable_findings(run, 1))
 
     def _repr_html_(self) -> str:
-        from omicmr.report.page.notebook import notebook_html
+        from omicmr.report.page.report import notebook_html
 
-        return notebook_html(self.tables, self._printed_findings(), self.notes, self.plots)
+        run = self._as_run()
+        return notebook_html(run, _printable_findings(run), self.plots)
 
     @property
     def analysis(self) -> str:
@@ -88,16 +132,12 @@ class Result:
     @property
     def plots(self) -> list[str]:
         """The names of the methods that plot this kind of result."""
-        members = vars(Result).items()
-        return [
-            name for name, plot in members if isinstance(plot, PlotMethod) and self.analysis in plot.analyses
-        ]
+        return [name for name, analyses in _PLOTTED.items() if self.analysis in analyses]
 
     @property
     def findings(self) -> list[str]:
         """What the analysis found, in plain words."""
-        account = account_of(self)
-        return [] if account is None else list(account.findings())
+        return _paragraphs(self._as_run())
 
     def save(self, folder: FilePath, *, report: bool = True) -> None:
         """Write each table as NAME.tsv, with run.json and, for an analysis, report.html.
@@ -106,8 +146,10 @@ class Result:
         """
         page = None
         try:
-            if report and (account := account_of(self)) is not None:
-                page = _report(account)
+            if report and has_report(self.analysis):
+                from omicmr.report.page.report import render_report
+
+                page = render_report(findings_of(self._as_run()))
         except Exception as error:
             error.add_note(f"The tables are in {folder}, but the report could not be made.")
             raise
@@ -117,19 +159,25 @@ class Result:
     def _record(self) -> dict[str, Any]:
         return {**self.run, "notes": self.notes, "details": self.details}
 
-    def _printed_findings(self) -> list[str]:
-        """A result whose tables a user has cut down must still print."""
-        try:
-            return self.findings
-        except (KeyError, AttributeError) as error:
-            warnings.warn(f"This result could not be put in words: {error!r}", RuntimeWarning, stacklevel=3)
-            return []
+    def _as_run(self) -> Run:
+        tables = ResultTables(self.tables)
+        lazy = {name: tables.lazy(name) for name in tables}
+        sizes = {name: tables.height(name) for name in tables}
+        return Run(lazy, sizes, self.notes, self.details, self.run, self.analysis)
 
 
-def _report(account: Account) -> str:
-    from omicmr.report.page.report import render_report
+def _paragraphs(run: Run, most: int | None = None) -> list[str]:
+    return list(islice(findings_of(run).paragraphs(), most)) if has_report(run.analysis) else []
 
-    return render_report(account)
+
+def _printable_findings(run: Run, most: int | None = None) -> list[str]:
+    """A result from which a user has cut tables or columns must still print."""
+    try:
+        return _paragraphs(run, most)
+    except (KeyError, pl.exceptions.ColumnNotFoundError) as error:
+        cause = str(error).splitlines()[0]
+        warnings.warn(f"This result lacks what its findings need: {cause}", RuntimeWarning, stacklevel=3)
+        return []
 
 
 def load(folder: FilePath) -> Result:

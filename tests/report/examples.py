@@ -16,6 +16,10 @@ NAMES = ["</script><script>alert(1)</script>", "=1+1", "$x^$", "1,5-anhydrogluci
 AWKWARD_OUTCOME = "<b>$y_$"
 
 
+def run_of(result):
+    return result._as_run()
+
+
 def awkward_panel():
     """Its three causal exposures, and two more, have the awkward names. Variant 0 is an outlier."""
     panel = metabolite_panel(120, 10)

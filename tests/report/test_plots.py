@@ -1,26 +1,25 @@
 import inspect
-import io
 import subprocess
 import sys
 from itertools import combinations
-from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 import omicmr
-from omicmr.report.charts import layout
-from omicmr.report.charts.marks import Axis, Chart, Labels, Panel, Points
-from omicmr.report.charts.svg import to_svg
-from omicmr.report.plots import bma, classical, loci, scans
+from omicmr.report.plots import bma
+from omicmr.report.plots.canvas import Plot, dots, name_points, strength_axis
 from tests.report.examples import AWKWARD_OUTCOME, NAMES, widened
-
-matplotlib = pytest.importorskip("matplotlib")
 
 # Each plot, and an example that has the data for it.
 PLOTS = {
     "bma": ["mips", "models", "diagnostics", "correlations", "sensitivity"],
-    "link": ["manhattan", "qq", "volcano", "locus"],
+    "link": ["manhattan", "qq", "volcano", "locus", "grid", "target", "phenome"],
     "cis": ["estimates", "coloc"],
     "finemap": ["pips"],
     "mr": ["scatter", "forest", "funnel", "leave_one_out"],
@@ -30,21 +29,49 @@ PLOTS = {
 }
 
 
-def points_of(chart, panel=0):
-    marks = [mark for mark in chart.rows[0][panel].marks if isinstance(mark, Points)]
-    return np.vstack([np.c_[mark.x, mark.y] for mark in marks])
+def points_of(axes):
+    points = np.vstack(
+        [each.get_offsets().filled(np.nan) for each in axes.collections if isinstance(each, PathCollection)]
+    )
+    return points[~np.isnan(points).any(1)]
 
 
-def test_every_plot_of_a_loaded_result_draws_and_leaves_matplotlib_as_it_was(folders, capsys):
+def drawn_texts(figure, monkeypatch):
+    """The texts that a drawing really shows, with their boxes."""
+    canvas, drawn, draw = FigureCanvasAgg(figure), {}, Text.draw
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            drawn[text] = Text.get_window_extent(text, renderer)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Text, "draw", record)
+        canvas.draw()
+    return [(text.get_text(), box) for text, box in drawn.items()]
+
+
+def faults(figure, monkeypatch):
+    """Texts that leave the figure or overlap. A pixel is forgiven, as boxes are larger than letters."""
+    texts, frame = drawn_texts(figure, monkeypatch), figure.bbox.padded(1)
+    cut = [text for text, box in texts if not (frame.contains(*box.min) and frame.contains(*box.max))]
+    return cut + [
+        (a, b) for (a, one), (b, other) in combinations(texts, 2) if one.padded(-1).overlaps(other.padded(-1))
+    ]
+
+
+def test_every_plot_draws_with_no_text_cut_or_overlapping_and_leaves_matplotlib_as_it_was(
+    folders, capsys, monkeypatch
+):
     listed = {f"plot_{plot}" for plots in PLOTS.values() for plot in plots}
-    assert listed == {name for name in vars(omicmr.Result) if name.startswith("plot_")}
+    assert listed | {"plot_evidence"} == {name for name in vars(omicmr.Result) if name.startswith("plot_")}
     before = dict(dict.items(matplotlib.rcParams))
     for name, plots in PLOTS.items():
         result = omicmr.load(folders[name])
         for plot in plots:
             figure = getattr(result, f"plot_{plot}")()
             # A name such as $x^$ would fail here if it were read as a formula.
-            figure.savefig(io.BytesIO(), format="raw", dpi=30)
+            assert faults(figure, monkeypatch) == [], plot
             assert any(axes.has_data() for axes in figure.axes), plot
     assert dict(dict.items(matplotlib.rcParams)) == before
     assert capsys.readouterr() == ("", "")
@@ -53,18 +80,16 @@ def test_every_plot_of_a_loaded_result_draws_and_leaves_matplotlib_as_it_was(fol
 def test_a_figure_holds_the_tables_values_and_names(results):
     ranked, (left, right) = results["bma"].exposures, results["bma"].plot_mips(top=6).axes
     assert [label.get_text() for label in left.get_yticklabels()] == ranked.exposure[:6].tolist()
-    bars = [path.vertices for boxes in left.collections[:2] for path in boxes.get_paths()]
-    np.testing.assert_allclose([bar[:, 0].max() for bar in bars], ranked.mip[:6])
-    np.testing.assert_allclose(right.collections[-1].get_offsets()[:, 0], ranked.mace[:6])
+    np.testing.assert_allclose([bar.get_width() for bars in left.containers for bar in bars], ranked.mip[:6])
+    np.testing.assert_allclose(points_of(right)[:, 0], ranked.mace[:6])
 
 
 def test_a_plot_fills_part_of_a_figure_and_shows_in_a_notebook(results):
-    from matplotlib.figure import Figure
-
     whole = Figure((10, 4), layout="constrained")
     left, right = whole.subfigures(1, 2)
     assert results["mr"].plot_scatter(NAMES[1], into=left) is results["link"].plot_qq(into=right) is whole
     assert (len(left.axes), len(right.axes)) == (1, 1)
+    assert whole.get_size_inches().tolist() == [10, 4]
     assert results["mr"].plot_funnel()._repr_png_().startswith(b"\x89PNG")
     assert list(inspect.signature(results["bma"].plot_mips).parameters) == [
         "outcome",
@@ -74,9 +99,9 @@ def test_a_plot_fills_part_of_a_figure_and_shows_in_a_notebook(results):
     ]
 
 
-def test_the_scatter_turns_instruments_to_raise_the_exposure(results):
+def test_the_scatter_orients_instruments_to_raise_the_exposure(results):
     own = results["mr"].variants.query("exposure == '=1+1'")
-    x, y = points_of(classical.scatter(results["mr"], "=1+1")).T
+    x, y = points_of(results["mr"].plot_scatter("=1+1").axes[0]).T
     assert (own.beta_exposure < 0).any() and (x > 0).all()
     np.testing.assert_allclose(np.sort(y / x), np.sort(own.ratio))
 
@@ -84,67 +109,58 @@ def test_the_scatter_turns_instruments_to_raise_the_exposure(results):
 def test_the_models_and_correlations_keep_each_name_with_its_figures(results):
     assert list(bma.split_names("a,1,5-b,1", {"a", "1", "1,5-b"})) == ["a", "1,5-b", "1"]
     result = results["bma"]
-    assert len(points_of(bma.models(result))) == result.models["size"][:12].sum()
-    panel = bma.correlations(result).rows[0][0]
-    place = {name: at for at, name in panel.y.ticks}
+    assert len(points_of(result.plot_models().axes[0])) == result.models["size"][:12].sum()
+    axes = result.plot_correlations().axes[0]
+    place = {label.get_text(): int(label.get_position()[1]) for label in axes.get_yticklabels()}
     for exposure, other, r in result.correlations[["exposure", "other", "r"]].to_numpy():
-        assert panel.marks[0].shades[place[exposure], place[other]] == r
+        assert axes.images[0].get_array()[place[exposure], place[other]] == r
 
 
-def test_a_manhattan_plot_has_every_gene_in_the_order_of_the_genome(results):
+def test_a_manhattan_plot_has_every_gene_in_the_order_of_the_genome(results, monkeypatch):
     scan = widened(results["link"], 5000, 1)
-    chart, table = scans.manhattan(scan), scan.estimates
-    points, ordered = (
-        points_of(chart),
-        table.assign(chrom=table.chrom.astype(int)).sort_values(["chrom", "lead_pos"]),
-    )
+    figure, table = scan.plot_manhattan(), scan.estimates
+    points = points_of(figure.axes[-1])
+    ordered = table.assign(chrom=table.chrom.astype(int)).sort_values(["chrom", "lead_pos"])
     np.testing.assert_allclose(points[np.argsort(points[:, 0]), 1], -np.log10(ordered.p))
-    assert [name for _, name in chart.rows[0][0].x.ticks] == [str(number) for number in range(1, 23)]
-    assert scans.Tests.of(table).inflation == pytest.approx(1, abs=0.08)
-    assert len(points_of(scans.volcano(scan))) == len(table)
+    assert [label.get_text() for label in figure.axes[-1].get_xticklabels()] == [*map(str, range(1, 23))]
+    assert faults(figure, monkeypatch) == []
+    assert float(scan.plot_qq().axes[0].get_title("left")[4:]) == pytest.approx(1, abs=0.08)
+    assert len(points_of(scan.plot_volcano().axes[0])) == len(table)
 
 
-@pytest.mark.parametrize("placed", [True, False])
-def test_a_pleiotropic_variant_stands_under_its_own_association(placed, folders):
+@pytest.mark.parametrize("has_positions", [True, False])
+def test_a_pleiotropic_variant_stands_under_its_own_association(has_positions, folders):
     result = omicmr.load(folders["cis"])
-    exposure, variant = result.pleiotropy.iloc[-1][["exposure", "variant"]]
-    if not placed:
+    exposure, variant, chance = result.pleiotropy.iloc[-1][["exposure", "variant", "probability"]]
+    if not has_positions:
         result.tables = {name: table.assign(pos=np.nan) for name, table in result.tables.items()}
-    chart, own = loci.locus(result, exposure), result.variants.query("exposure == @exposure")
+    own = result.variants.query("exposure == @exposure")
     row = own.variant.tolist().index(variant)
-    marked = next(mark for mark in chart.rows[2][0].marks if isinstance(mark, Points))
-    assert marked.x[marked.tips.index(variant)] == (own.pos.iloc[row] / 1e6 if placed else row + 1)
+    track = next(axes for axes in result.plot_locus(exposure).axes if axes.get_ylabel() == "Probability")
+    assert [own.pos.iloc[row] / 1e6 if has_positions else row + 1, chance] in points_of(track).tolist()
 
 
-def test_labels_stay_in_their_panel_and_apart():
+@pytest.mark.parametrize("width", [3.5, 7])
+def test_labels_stay_in_their_panel_and_apart_at_any_size(width, monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 60)) * [[1], [0.01]]
-    marks = [Points(x, y), Labels(x, y, texts=[f"GENE{number}" for number in range(60)])]
-    chart = Chart("", "", [[Panel(Axis(), Axis("", -1, 1), marks)]], [200])
-    frame = layout.arrange(chart).frames[0][0]
-    boxes = [
-        (
-            frame.across(one.x) + one.dx,
-            frame.down(one.y) + one.dy,
-            layout.text_width(one.text, layout.SMALL_FONT) / 2,
-        )
-        for one in frame.labels
-    ]
-    assert 10 < len(boxes) < 60 and frame.labels[0].text == "GENE0"
-    assert all(frame.left <= x - half and x + half <= frame.left + frame.width for x, _, half in boxes)
-    assert all(abs(a[0] - b[0]) >= a[2] + b[2] or abs(a[1] - b[1]) >= 12 for a, b in combinations(boxes, 2))
+    plot = Plot(None, "", "", [2])
+    dots(plot.axes, x, y, "black")
+    name_points(plot.axes, x, y, [f"ENSG{number:011}.12" for number in range(60)])
+    plot.axes.set_ylim(-1, 1)
+    plot.finish().figure.set_figwidth(width)
+    labels = {text: box for text, box in drawn_texts(plot.figure, monkeypatch) if text.startswith("ENSG")}
+    assert 4 < len(labels) < 60 and "ENSG00000000000.12" in labels
+    assert all(plot.axes.bbox.contains(*corner) for box in labels.values() for corner in box.corners())
+    assert faults(plot.figure, monkeypatch) == []
 
 
-@pytest.mark.parametrize(
-    "values", [[0.0], [5.0, 5.0], [1e-200, 3e-200], [-1e200, 1e200], [np.nan], [np.inf, 1.0], []]
-)
-@pytest.mark.parametrize("scale", ["linear", "log", "compressed"])
-def test_any_values_give_well_formed_svg(values, scale):
-    panel = Panel(
-        Axis(NAMES[0]), Axis("a\x00b", scale=scale), [Points(values, np.abs(values), name=NAMES[4])]
-    )
-    svg = to_svg(Chart(NAMES[4], "", [[panel]], [100]))
-    assert "nan" not in svg
-    assert {NAMES[0], NAMES[4]} <= set(ElementTree.fromstring(svg).itertext())
+@pytest.mark.parametrize("heights", [[0.0], [5.0, 5.0], [1.0, 41.0], [3.0, 300.0], [np.nan], []])
+def test_an_axis_of_p_values_holds_any_heights(heights, monkeypatch):
+    plot = Plot(None, NAMES[4], "", [1.2])
+    strength_axis(plot.axes, np.array(heights))
+    assert plot.axes.get_ylim()[1] > np.nanmax(np.array(heights), initial=0)
+    assert ("compressed" in plot.axes.get_ylabel()) == (np.nanmax(np.array(heights), initial=0) > 40)
+    assert faults(plot.finish().figure, monkeypatch) == []
 
 
 @pytest.mark.parametrize(
@@ -153,8 +169,8 @@ def test_any_values_give_well_formed_svg(values, scale):
         ("bma", "plot_qq", {}, "This one has: plot_mips"),
         ("bma", "plot_mips", {"outcome": "chd"}, "no outcome 'chd'. Choose from: <b>"),
         ("bma", "plot_mips", {"top": 0}, "at least 1"),
-        ("bma", "plot_diagnostics", {"model": 99}, "model must be from 1"),
-        ("bma_one_exposure", "plot_sensitivity", {}, "without --skip sensitivity"),
+        ("bma", "plot_diagnostics", {"model": 99}, "must be from 1"),
+        ("bma_one_exposure", "plot_sensitivity", {}, "without skipping sensitivity"),
         ("bma_one_exposure", "plot_correlations", {}, "at least two"),
         ("mr_one_instrument", "plot_funnel", {"outcome": AWKWARD_OUTCOME}, "at least two"),
         ("mr_empty", "plot_scatter", {}, "status column"),
@@ -168,21 +184,15 @@ def test_a_plot_that_cannot_be_drawn_says_why(name, plot, arguments, message, re
         getattr(results[name], plot)(**arguments)
 
 
-def test_without_matplotlib_a_plot_gives_the_install_command(results, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(omicmr.InputError, match=r"pip install .*\[plot\]"):
-        results["bma"].plot_mips()
-
-
-def test_a_report_needs_no_matplotlib_and_a_figure_no_pyplot(folders, tmp_path):
+def test_printing_needs_no_matplotlib_or_pandas_and_a_report_no_pyplot(folders, tmp_path):
     program = """import sys, omicmr
 result = omicmr.load(sys.argv[1])
+repr(result), result.findings, result.save(sys.argv[2], report=False)
+assert not {"matplotlib", "jinja2", "pandas"} & set(sys.modules)
 result.save(sys.argv[2])
-assert "matplotlib" not in sys.modules
-result.plot_mips()
 assert "matplotlib.pyplot" not in sys.modules
 """
     done = subprocess.run(
-        [sys.executable, "-c", program, folders["bma"], tmp_path], capture_output=True, text=True
+        [sys.executable, "-c", program, folders["coloc"], tmp_path], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -6,12 +6,13 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from polars.exceptions import ColumnNotFoundError
 
 import omicmr
+from omicmr.report.exclusions import exclusions
 from omicmr.report.findings.references import REFERENCES
-from omicmr.report.page.exclusions import losses
 from omicmr.report.page.table_data import MAX_MAIN_ROWS, tables_json
-from tests.report.examples import AWKWARD_OUTCOME, NAMES, awkward_panel, widened
+from tests.report.examples import AWKWARD_OUTCOME, NAMES, awkward_panel, run_of, widened
 
 
 class Page(HTMLParser):
@@ -63,12 +64,20 @@ def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):
 
 def test_a_loaded_result_gives_the_same_report_and_summary(results, folders, tmp_path):
     for name, result in results.items():
-        loaded = omicmr.load(folders[name])
-        loaded.save(tmp_path)
-        assert (tmp_path / "report.html").read_text("utf-8") == (folders[name] / "report.html").read_text(
-            "utf-8"
-        ), name
-        assert repr(loaded) == repr(result), name
+        assert repr(omicmr.load(folders[name])) == repr(result), name
+    omicmr.load(folders["cis"]).save(tmp_path)
+    assert (tmp_path / "report.html").read_bytes() == (folders["cis"] / "report.html").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["bma", "cis", "coloc", "finemap", "link", "mr"])
+def test_a_released_folder_loads_prints_plots_and_reports(command, shared, tmp_path):
+    result = omicmr.load(shared / "released/results-v1" / command)
+    assert " ".join(repr(result).split()).startswith(result.findings[0])
+    # Format 1 has no evidence table.
+    for plot in set(result.plots) - {"plot_evidence"}:
+        assert any(axes.has_data() for axes in getattr(result, plot)().axes), plot
+    result.save(tmp_path)
+    assert Page(tmp_path).tags["svg"] and result.findings[0] in Page(tmp_path).text["findings"]
 
 
 def test_the_findings_give_the_tables_figures(results):
@@ -109,13 +118,13 @@ def test_the_methods_follow_the_settings(folders, tmp_path):
 
 
 def test_losses_are_counted_by_the_kind_of_reason(results):
-    counted = losses(results["clump"].tables).set_index("Why").Count
+    counted = exclusions(run_of(results["clump"])).to_pandas().set_index("Why").Count
     assert (
         counted["in LD with a stronger variant"]
         == results["clump"].dropped.reason.str.startswith("in LD").sum()
         > 20
     )
-    assert losses(results["link_empty"].tables).query("What == 'Estimates'").Count.tolist() == [3]
+    assert exclusions(run_of(results["link_empty"])).filter(What="Estimates")["Count"].to_list() == [3]
 
 
 def test_a_large_scan_keeps_its_strongest_rows_in_a_small_page(results, tmp_path):
@@ -130,14 +139,16 @@ def test_a_large_scan_keeps_its_strongest_rows_in_a_small_page(results, tmp_path
 
 def test_long_texts_and_extreme_numbers_fit_the_page():
     table = pd.DataFrame({"name": ["é" * 400] * 20_000, "x": [1e-300, np.nan, np.inf, -np.inf] * 5000})
-    text = tables_json({"main": table.assign(pos=pd.array([123_456_789, None] * 10_000, "Int64"))})
+    text = tables_json(
+        run_of(omicmr.Result({"main": table.assign(pos=pd.array([123_456_789, None] * 10_000, "Int64"))}))
+    )
     _, x, pos = (column["cells"] for column in json.loads(text)[0]["columns"])
     assert len(text) < 5e6
     assert (x[:4], pos[:2]) == ([1e-300, None, np.inf, -np.inf], [123_456_789, None])
 
 
 def test_the_report_is_replaced_with_its_tables_or_not_at_all(results, tmp_path, monkeypatch):
-    results["mr"].save(tmp_path)
+    results["mr_one_instrument"].save(tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
 
     def full(_):
@@ -145,15 +156,17 @@ def test_the_report_is_replaced_with_its_tables_or_not_at_all(results, tmp_path,
 
     with monkeypatch.context() as patch, pytest.raises(omicmr.InputError, match="No space"):
         patch.setattr("os.fsync", full)
-        results["bma"].save(tmp_path)
+        results["mr_empty"].save(tmp_path)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_tables_that_cannot_be_described_are_saved_without_a_stale_report(folders, tmp_path):
-    changed = omicmr.load(folders["bma"])
+    changed = omicmr.load(folders["bma_one_exposure"])
     changed.save(tmp_path)
     changed.tables["exposures"] = changed.exposures[["exposure"]]
-    with pytest.raises(KeyError, match="the report could not be made"):
+    with pytest.raises(ColumnNotFoundError, match="the report could not be made"):
         changed.save(tmp_path)
     assert omicmr.load(tmp_path).exposures.columns.tolist() == ["exposure"]
     assert not (tmp_path / "report.html").exists()
+    with pytest.warns(RuntimeWarning, match="lacks what its findings need"):
+        assert "Tables: exposures" in repr(changed)

@@ -1,74 +1,81 @@
-"""A result as plain text."""
+"""A run as plain text."""
 
-import math
 import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
+import polars as pl
 
-from omicmr.report.wording import printable, shorten
+from omicmr.report.notes import ranked_notes
+from omicmr.report.run import Run
+from omicmr.report.wording import count, printable, shorten
 
 ROWS_SHOWN = 12
+_MAX_NOTES = 10
 # Output that is piped is laid out for this width.
 _DEFAULT_WIDTH = 120
 
 
 def summarise(
-    tables: Mapping[str, pd.DataFrame],
-    findings: Sequence[str],
-    notes: Sequence[str],
-    rows: Mapping[str, int] | None = None,
+    heads: Mapping[str, Any], findings: Sequence[str], notes: Sequence[str], sizes: Mapping[str, int]
 ) -> str:
+    """Of the heads of pandas tables, for `convert`."""
+    return summary(
+        Run({name: pl.from_pandas(head).lazy() for name, head in heads.items()}, sizes, notes), findings
+    )
+
+
+def summary(run: Run, findings: Sequence[str] = ()) -> str:
     """The findings, the head of the main table, the sizes of all tables, and the notes."""
     width = max(shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns, 40)
-    parts = ["\n".join(_wrapped(text, width) for text in findings), _aligned(preview(tables), width)]
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    warnings, remarks, routine = ranked_notes(run.notes)
+    notes = [*warnings, *remarks, *routine]
     # Notes hold paths and commands, which must stay whole to be copied.
-    return "\n\n".join(filter(None, [*parts, "\n".join([sizes(tables, rows), *notes])]))
+    shown = [printable(note) for note in notes[: max(_MAX_NOTES, len(warnings))]]
+    if hidden := len(notes) - len(shown):
+        shown.append(f"run.json and `notes` have {count(hidden, 'more note')}.")
+    parts = (
+        "\n".join(wrapper.fill(printable(text)) for text in findings),
+        _aligned(preview(run), width),
+        "\n".join([sizes_line(run.sizes), *shown]),
+    )
+    return "\n\n".join(filter(None, parts))
 
 
-def preview(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def preview(run: Run) -> pl.DataFrame:
     """The head of the first table that has rows, without its empty columns."""
-    main = next((table for name, table in tables.items() if len(table) and name != "dropped"), pd.DataFrame())
-    return main.head(ROWS_SHOWN).dropna(axis=1, how="all")
+    main = next((name for name in run.tables if run.has(name) and name != "dropped"), None)
+    head = pl.DataFrame() if main is None else run.tables[main].head(ROWS_SHOWN).collect().fill_nan(None)
+    if "gene" in head and "exposure" in head and head["gene"].equals(head["exposure"]):
+        head = head.drop("gene")
+    return pl.DataFrame([column for column in head if column.count()])
 
 
-def sizes(tables: Mapping[str, pd.DataFrame], rows: Mapping[str, int] | None = None) -> str:
-    """`rows` has the true sizes, if these are only the heads of the tables."""
-    rows = rows or {name: len(table) for name, table in tables.items()}
-    return "Tables: " + ", ".join(f"{name} ({count:,} rows)" for name, count in rows.items())
+def sizes_line(sizes: Mapping[str, int]) -> str:
+    return "Tables: " + ", ".join(f"{name} ({count(rows, 'row')})" for name, rows in sizes.items())
 
 
-def as_texts(column: "pd.Series[Any]") -> list[str | None]:
-    cells = zip(column.tolist(), pd.isna(column.array).tolist(), strict=True)
-    return [None if missing else str(value) for value, missing in cells]
+def cell_texts(column: pl.Series) -> list[str]:
+    def text(value: object) -> str:
+        if isinstance(value, float):
+            return format(value, ".0f" if 1e3 <= abs(value) < 1e10 else ".4g")
+        return "" if value is None else str(value)
+
+    return [text(value) for value in column]
 
 
-def cell_texts(column: "pd.Series[Any]") -> list[str]:
-    if column.dtype.kind != "f":
-        return [text or "" for text in as_texts(column)]
-    values = column.to_numpy(float, na_value=math.nan).tolist()
-    return [
-        "" if math.isnan(value) else format(value, ".0f" if 1e3 <= abs(value) < 1e10 else ".4g")
-        for value in values
-    ]
-
-
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(printable(text), width, break_long_words=False, break_on_hyphens=False)
-
-
-def _aligned(table: pd.DataFrame, width: int) -> str:
+def _aligned(table: pl.DataFrame, width: int) -> str:
     """The leading columns that fit, and the names of the others."""
     columns: list[list[str]] = []
-    for name, column in table.items():
-        texts = [shorten(text) for text in (str(name), *cell_texts(column))]
-        longest, justify = max(map(len, texts)), str.rjust if column.dtype.kind in "fiu" else str.ljust
+    for column in table:
+        texts = [shorten(text) for text in (column.name, *cell_texts(column))]
+        longest, justify = max(map(len, texts)), str.rjust if column.dtype.is_numeric() else str.ljust
         if columns and sum(len(kept[0]) + 2 for kept in columns) + longest > width:
             break
         columns.append([justify(text, longest) for text in texts])
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-    if hidden := ", ".join(map(str, table.columns[len(columns) :])):
-        lines.append(textwrap.shorten(f"Also: {hidden}", width, placeholder=" ..."))
+    if hidden := ", ".join(table.columns[len(columns) :]):
+        lines.append(textwrap.shorten(printable(f"Also: {hidden}"), width, placeholder=" ..."))
     return "\n".join(lines)

@@ -8,6 +8,10 @@ FDR, SHARED = 0.05, 0.8
 _METHODS = {
     "wald": "Wald ratio",
     "ivw": "IVW",
+    "divw": "debiased IVW",
+    "raps": "MR-RAPS",
+    "cml": "MR-cML",
+    "smr": "SMR",
     "egger": "MR-Egger",
     "lda_egger": "LDA-MR-Egger",
     "median": "weighted median",
@@ -15,6 +19,9 @@ _METHODS = {
     "presso": "MR-PRESSO",
     "mv_ivw": "multivariable IVW",
     "mv_egger": "multivariable MR-Egger",
+    "mv_divw": "multivariable debiased IVW",
+    "mv_raps": "multivariable MR-RAPS",
+    "mv_cml": "multivariable MR-cML",
     "lars": "Lars",
     "elastic_net": "elastic net",
     "bma": "MR-BMA",
@@ -29,6 +36,9 @@ _METHODS = {
     "abf": "single-signal coloc",
     "cond": "conditional coloc",
     "mask": "masked coloc",
+    "susie": "SuSiE coloc",
+    "joint": "the joint model",
+    "ctwas": "cTWAS's model",
 }
 
 
@@ -37,7 +47,7 @@ def method_name(method: str) -> str:
 
 
 def method_label(method: str) -> str:
-    return capital(method_name(method))
+    return capital(method_name(method).removeprefix("the "))
 
 
 def capital(text: str) -> str:
@@ -58,8 +68,8 @@ def probability(value: float) -> str:
     return ">0.99" if value > 0.995 else "<0.01" if value < 0.005 else f"{value:.2f}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def joined(items: Iterable[object], most: int = 6, total: int | None = None) -> str:

@@ -1,34 +1,32 @@
 """What is said of each analysis: its findings, its plots and its methods, in plain text."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from omicmr.report.findings.findings import Account
-
-if TYPE_CHECKING:
-    from omicmr.result import Result
+from omicmr.report.findings import bma, classical, instruments, loci, scans, simulations
+from omicmr.report.findings.base import Findings
+from omicmr.report.run import Run
 
 # The other commands only make data, and have no report.
-_ACCOUNTS = {
-    "bma": "bma.ModelAveraging",
-    "mr": "classical.Classical",
-    "link": "scans.CohortScan",
-    "cis": "scans.SummaryScan",
-    "calibrate": "scans.Calibration",
-    "coloc": "loci.Colocalisation",
-    "finemap": "loci.FineMapping",
-    "cojo": "instruments.JointSelection",
-    "clump": "instruments.Clumping",
-    "harmonise": "instruments.Harmonisation",
-    "evaluate bma": "simulations.BmaStudy",
-    "evaluate link": "simulations.LinkStudy",
-    "demo": "simulations.Demonstration",
+_FINDINGS: dict[str, Callable[[Run], Findings]] = {
+    "bma": bma.BmaFindings,
+    "mr": classical.MrFindings,
+    "link": scans.LinkFindings,
+    "cis": scans.cis_findings,
+    "calibrate": scans.CalibrateFindings,
+    "coloc": loci.ColocFindings,
+    "finemap": loci.FinemapFindings,
+    "cojo": instruments.CojoFindings,
+    "clump": instruments.ClumpFindings,
+    "harmonise": instruments.HarmoniseFindings,
+    "evaluate bma": simulations.BmaStudyFindings,
+    "evaluate link": simulations.LinkStudyFindings,
+    "demo": simulations.DemoFindings,
 }
 
 
-def account_of(result: "Result") -> Account | None:
-    if result.analysis not in _ACCOUNTS:
-        return None
-    module, name = _ACCOUNTS[result.analysis].split(".")
-    account: Account = getattr(import_module(f"{__name__}.{module}"), name)(result)
-    return account
+def has_report(analysis: str) -> bool:
+    return analysis in _FINDINGS
+
+
+def findings_of(run: Run) -> Findings:
+    return _FINDINGS[run.analysis](run)

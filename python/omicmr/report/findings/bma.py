@@ -1,35 +1,43 @@
-"""The account of `bma`."""
+"""The findings of `bma`."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
 
-import pandas as pd
+import polars as pl
 
-from omicmr.report.charts.marks import Chart
-from omicmr.report.findings.findings import MAX_PLOTTED, Account, Gallery, of_each
-from omicmr.report.plots import bma
-from omicmr.report.plots.select import rows_of
-from omicmr.report.wording import FDR, count, joined, probability
+from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
+from omicmr.report.plots import bma, grid
+from omicmr.report.wording import FDR, count, figure, joined, probability
 
 # The probabilities from which a group is worth a sentence, and a leader is worth naming.
 _LIKELY_GROUP, _MIN_NAMED = 0.8, 0.1
+_SEARCHES = {
+    "exact": "enumeration",
+    "sampler": "Markov chain Monte Carlo",
+    "shotgun": "shotgun stochastic search",
+}
+_ERRORS = {
+    "correlated": "The exposures' effects were calibrated for their errors, which were correlated.",
+    "independent": "The exposures' effects were calibrated for their errors, which were taken to be independent.",
+    "none": "The exposures had no standard errors, so their effects were taken as exact.",
+}
+_IS_PICKED = pl.col("fdr") <= FDR
 
 
-class ModelAveraging(Account):
+class BmaFindings(Findings):
     @cached_property
     def outcomes(self) -> list[str]:
         """From the one with the highest MIP."""
-        return list(
-            self.result.exposures.sort_values("mip", ascending=False, kind="stable")["outcome"].unique()
-        )
+        ranked = self.run.rows("exposures").sort("mip", descending=True, maintain_order=True)
+        return ranked["outcome"].unique(maintain_order=True).to_list()
 
     def title(self) -> str:
         return f"Which exposures cause {joined(self.outcomes, 3)}?"
 
-    def findings(self) -> Iterator[str]:
+    def paragraphs(self) -> Iterator[str]:
         if len(self.outcomes) > 1:
-            ranked = self.result.exposures
-            passing = ranked.loc[ranked["fdr"] <= FDR, "outcome"].nunique()
+            passing = self.run.rows("exposures").filter(_IS_PICKED)["outcome"].n_unique()
             yield (
                 f"An exposure is picked for {passing or 'none'} of the {len(self.outcomes):,} outcomes, "
                 f"at a false discovery rate of {FDR:.0%}."
@@ -38,103 +46,126 @@ class ModelAveraging(Account):
 
     def _of_outcome(self, outcome: str) -> Iterator[str]:
         ranked, repeat, groups = (
-            rows_of(table, outcome=outcome)
-            for table in (self.result.exposures, self.result.exposures_unflagged, self.result.groups)
+            self.run.rows(name, outcome=outcome) for name in ("exposures", "exposures_unflagged", "groups")
         )
-        details = self.result.details[outcome]
-        warning = "" if details["converged"] else " The sampler did not converge, so these figures are rough."
-        flagged = details["flagged"]
-        rests = len(repeat) and _picks(ranked) != _picks(repeat)
-        without = f"Without {'them' if flagged[1:] else 'it'}, {_verdict(repeat)}" if len(repeat) else ""
-        # A verdict that flagged variants decide must not stand alone.
-        warning += f" But this rests on {count(len(flagged), 'flagged variant')}. {without}" if rests else ""
-        yield f"Of {count(len(ranked), 'exposure')} for {outcome}, {_verdict(ranked)}{warning}"
-        if flagged:
-            same = " Leaving out what is flagged gives the same verdict." * bool(len(repeat) and not rests)
-            yield f"The fit flags {joined(flagged)} as outlying or influential.{same}"
-        passing = set(ranked.loc[ranked["fdr"] <= FDR, "group"])
-        likely = groups[
-            (groups["mip"] >= _LIKELY_GROUP) & ~groups["group"].isin(passing) & (groups["size"] > 1)
-        ]
-        for group, mip in zip(likely["group"][:3], likely["mip"], strict=False):
-            members = joined(ranked.loc[ranked["group"] == group, "exposure"], 4)
-            yield (
-                f"{members} are correlated and share their evidence. The probability that at least one of them is "
-                f"causal is {probability(mip)}{', with all variants' * bool(flagged)}."
+        fit, refitted = self.run.details[outcome], bma.was_refitted(self.run, outcome)
+        flagged, doubts = fit["flagged"], ""
+        if not fit["converged"]:
+            doubts += " The sampler did not converge, so these figures are rough."
+        if (fit.get("outside_prob") or 0) > 0.5:
+            doubts += (
+                f" The panel does not explain {outcome} (probability {probability(fit['outside_prob'])}), so a pick "
+                "may stand in for an unmeasured trait."
             )
+        # A verdict that flagged variants decide must not stand alone.
+        if rests := refitted and _picks(ranked) != _picks(repeat):
+            doubts += f" But this rests on {count(len(flagged), 'flagged variant')}."
+            doubts += f" Without {'them' if flagged[1:] else 'it'}, {_verdict(repeat)}"
+        yield f"Of {count(len(ranked), 'exposure')} for {outcome}, {_verdict(ranked)}{doubts}"
+        if flagged and bma.is_robust(self.run, outcome):
+            yield f"The model flags {joined(flagged)} as probably outlying, and allows for that."
+        elif flagged:
+            same = " Leaving out what is flagged gives the same verdict." * (refitted and not rests)
+            yield f"The fit flags {joined(flagged)} as outlying or influential.{same}"
+        picked = ranked.filter(_IS_PICKED)
+        for pick in picked.head(3).iter_rows(named=True):
+            if pick.get("twins"):
+                yield f"{pick['exposure']} also stands for near-copies that cannot be told from it: {pick['twins']}."
+        likely = groups.filter(
+            pl.col("mip") >= _LIKELY_GROUP,
+            pl.col("size") > 1,
+            ~pl.col("group").is_in(picked["group"].to_list()),
+        )
+        for group, mip in likely.select("group", "mip").head(3).rows():
+            if len(members := ranked.filter(group=group)["exposure"]) > 1:
+                yield (
+                    f"{joined(members, 4)} are correlated and share their evidence. The probability that at least "
+                    f"one of them is causal is {probability(mip)}{', with all variants' * refitted}."
+                )
 
     def galleries(self) -> Iterator[Gallery]:
-        for outcome in self.outcomes[:MAX_PLOTTED]:
-            repeat = [partial(bma.mips, unflagged=True, top=10)] * bool(
-                self.result.details[outcome]["flagged"]
-            )
-            plots: list[Callable[..., Chart]]
-            plots = [bma.mips, bma.models, bma.diagnostics, *repeat, bma.sensitivity, bma.correlations]
-            yield self.gallery(outcome, plots, outcome=outcome)
+        many = len(self.outcomes) > 1
+        if many:
+            yield Gallery("Exposures by outcomes", self.plots(grid.grid))
+        for number, outcome in enumerate(self.outcomes[:MAX_PLOTTED]):
+            plots = self.plots(bma.mips, bma.models, bma.diagnostics, outcome=outcome)
+            if bma.was_refitted(self.run, outcome):
+                plots += self.plots(bma.mips, outcome=outcome, unflagged=True, top=10)
+            if not number:
+                plots += self.plots(bma.sensitivity, bma.correlations, outcome=outcome)
+            yield Gallery(outcome, plots)
 
     def methods(self) -> Iterator[str]:
-        settings, fits = self.settings, self.result.details.values()
-        skipped = settings["skip"] or []
+        settings, fits = self.settings, [self.run.details[outcome] for outcome in self.outcomes]
 
-        def span(name: str) -> str:
-            return " to ".join(
-                f"{value:,}" for value in sorted({f(fit[name] for fit in fits) for f in (min, max)})
-            )
+        def span(name: str, form: str = ",") -> str:
+            values = [fit.get(name, settings.get(name)) for fit in fits]
+            return " to ".join(format(value, form) for value in sorted({min(values), max(values)}))
 
         yield (
             f"{span('exposures')} exposures were ranked by Mendelian randomization with Bayesian model averaging "
             f"(MR-BMA; Zuber et al. 2020), using {span('variants')} variants"
             + (" and their correlations." if settings["ld"] is not None else " taken to be independent.")
         )
-        if "prune" not in skipped:
-            yield "Each exposure needed an instrument at p < 5e-8, and of those correlated above 0.99 one was kept."
-        if (self.result.design["scale"] != 1).any() or any(fit["outcome_scale"] != 1 for fit in fits):
+        robust = bma.is_robust(self.run, self.outcomes[0])
+        yield from _robust_model(fits) if robust else self._published_model(fits)
+        if self.run.distinct("design", "scale") != [1] or any(fit["outcome_scale"] != 1 for fit in fits):
             yield "Traits in other units were put in standard deviations for the fit."
         own = ", except where an exposure had its own" * (settings["priors"] is not None)
         yield (
-            f"The prior inclusion probability was {settings['prior_prob']:g} and the prior variance "
-            f"{settings['prior_variance']:g}{own}."
+            f"The prior inclusion probability was {span('prior_prob', '.3g')} and the prior variance "
+            f"{span('prior_variance', '.3g')}{own}."
         )
-        searches = {
-            "exact": "enumeration",
-            "sampler": "Markov chain Monte Carlo",
-            "shotgun": "shotgun stochastic search",
-        }
-        how = " or ".join(dict.fromkeys(searches[fit["search"]] for fit in fits))
+        how = " or ".join(dict.fromkeys(_SEARCHES[fit["search"]] for fit in fits))
         largest = max(fit["max_size"] for fit in fits)
         yield f"Models of {settings['min_size']} to {largest} exposures were averaged by {how}."
         yield "The false discovery rate is the posterior expected share of non-causal exposures among those picked."
         if settings["permutations"]:
             yield f"P-values came from {settings['permutations']:,} permutations of the outcome (Levin et al. 2021)."
+        if self.run.has("sensitivity"):
+            yield "The prior probability and variance were each varied in a sensitivity analysis."
+        yield from self.seed()
+
+    def _published_model(self, fits: list[Mapping[str, Any]]) -> Iterator[str]:
+        if "prune" not in (self.settings["skip"] or []):
+            yield "Each exposure needed an instrument at p < 5e-8, and of those correlated above 0.99 one was kept."
         yield (
             "A variant was flagged if, in every model with a posterior above 0.02 (or else the best one), its q passed "
             "the Bonferroni threshold or its Cook's distance the median of the F distribution."
         )
         if any(fit["flagged"] and fit["unflagged"] for fit in fits):
             yield "The analysis was repeated without the flagged variants."
-        if "sensitivity" in self.result.tables:
-            yield "The prior probability and variance were each varied in a sensitivity analysis."
-        yield from self.seed()
 
 
-def _picks(ranked: pd.DataFrame) -> tuple[bool, set[str]]:
+def _robust_model(fits: list[Mapping[str, Any]]) -> Iterator[str]:
+    yield from dict.fromkeys(_ERRORS[fit["errors"]] for fit in fits)
+    if any(fit["overlap"] for fit in fits):
+        yield "Their errors' correlation with the outcome's, from overlapping samples, was allowed for."
+    yield "The model averaged over outlying variants, heterogeneity and a cause outside the panel."
+
+
+def _picks(ranked: pl.DataFrame) -> tuple[bool, set[str]]:
     """Whether any exposure passes, and those that do, or else the leader."""
-    passing = set(ranked.loc[ranked["fdr"] <= FDR, "exposure"])
-    return bool(passing), passing or set(ranked.loc[ranked["mip"] >= _MIN_NAMED, "exposure"][:1])
+    passing = set(ranked.filter(_IS_PICKED)["exposure"])
+    return bool(passing), passing or set(ranked.filter(pl.col("mip") >= _MIN_NAMED)["exposure"].head(1))
 
 
-def _verdict(ranked: pd.DataFrame) -> str:
-    passing = ranked[ranked["fdr"] <= FDR]
-    shown = (passing if len(passing) else ranked[:3])[:6]
-    names = [
-        f"{name} (MIP {probability(mip)}, effect {mace:+#.2g})"
-        for name, mip, mace in zip(shown["exposure"], shown["mip"], shown["mace"], strict=True)
-    ]
+def _described(exposure: Mapping[str, Any]) -> str:
+    """With its unshrunk effect, if the run gave one."""
+    size = f"effect {exposure['mace']:+#.2g}"
+    for column in ("effect", "odds_ratio"):
+        if exposure.get(column) is not None:
+            middle, low, high = (figure(exposure[column + end]) for end in ("", "_low", "_high"))
+            size = f"{column.replace('_', ' ')} {middle}, 95% interval {low} to {high}"
+    return f"{exposure['exposure']} (MIP {probability(exposure['mip'])}, {size})"
+
+
+def _verdict(ranked: pl.DataFrame) -> str:
+    passing, rate = ranked.filter(_IS_PICKED), f"picked at a false discovery rate of {FDR:.0%}"
     if len(passing):
-        verb = "is" if len(passing) == 1 else "are"
-        picked = joined(names, total=len(passing))
-        return f"{len(passing):,} {verb} picked at a false discovery rate of {FDR:.0%}: {picked}."
-    lead = f"The ranking is led by {joined(names)}."
-    if (highest := ranked["mip"].iloc[0]) < _MIN_NAMED:
-        lead = f"The highest MIP is {probability(highest)}."
-    return f"none is picked at a false discovery rate of {FDR:.0%}. {lead}"
+        names = joined(map(_described, passing.head(6).iter_rows(named=True)), total=len(passing))
+        return f"{len(passing):,} {'is' if len(passing) == 1 else 'are'} {rate}: {names}."
+    if (highest := ranked["mip"][0]) < _MIN_NAMED:
+        return f"none is {rate}. The highest MIP is {probability(highest)}."
+    leaders = ranked.filter(pl.col("mip") >= _MIN_NAMED).head(3).iter_rows(named=True)
+    return f"none is {rate}. The ranking is led by {joined(map(_described, leaders))}."

@@ -1,162 +1,136 @@
-"""The account of `mr`."""
+"""The findings of `mr`."""
 
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
-from omicmr.report.findings.discoveries import (
+from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
+from omicmr.report.findings.sentences import (
     CORRECTION,
-    by_evidence,
     discoveries,
     effect,
+    effect_name,
     estimated_by,
+    methods_that_ran,
     over_outcomes,
 )
-from omicmr.report.findings.findings import MAX_PLOTTED, Account, Gallery, of_each
-from omicmr.report.plots import classical, scans
-from omicmr.report.plots.select import first, numbers, rows_like, rows_of
+from omicmr.report.plots import classical, grid, scans
+from omicmr.report.select import has_values
+from omicmr.report.verdicts import UNIVARIABLE, Verdicts
 from omicmr.report.wording import count, figure, joined, method_name, p_value
 
 _LEVEL = 0.05
+_MULTIVARIABLE = ("mv_divw", "mv_ivw", "lars", "lasso", "elastic_net")
 
 
-class Classical(Account):
+class MrFindings(Findings):
     @cached_property
-    def used(self) -> list[str]:
-        return list(self.result.estimates["method"].unique())
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.run)
 
     @cached_property
     def exposures(self) -> list[str]:
-        return list(self.result.estimates["exposure"].unique())
+        return self.run.distinct("estimates", "exposure")
 
     @cached_property
-    def leading(self) -> pd.DataFrame:
-        """The estimates of the method that speaks for the run."""
-        fits = self.result.estimates
-        tested = set(fits.loc[fits["p"].notna(), "method"])
-        order = [name for name in (*classical.UNIVARIABLE, *self.used) if name in tested]
-        return fits[fits["method"] == (order or self.used)[0]]
-
-    @cached_property
-    def outcomes(self) -> list[str]:
-        return by_evidence(self.leading)
-
-    @cached_property
-    def pairs(self) -> pd.DataFrame:
-        return classical.univariable_fits(self.result).drop_duplicates(["exposure", "outcome"])
+    def pairs(self) -> pl.DataFrame:
+        fits = classical.univariable_fits(self.run)
+        return fits.unique(["exposure", "outcome"], keep="first", maintain_order=True)
 
     def title(self) -> str:
         exposures = (
-            joined(self.exposures) if len(self.exposures) < 4 else count(len(self.exposures), "exposure")
+            joined(self.exposures) if len(self.exposures) < 4 else f"{len(self.exposures):,} exposures"
         )
-        return f"The effect of {exposures} on {joined(self.outcomes, 3)}"
+        return f"The effect of {exposures} on {joined(self.verdicts.outcomes, 3)}"
 
-    def findings(self) -> Iterator[str]:
-        fits = self.result.estimates
-        if fits["beta"].isna().all():
+    def paragraphs(self) -> Iterator[str]:
+        if not methods_that_ran(self.run):
             yield "No method could give an estimate."
-        elif len(self.exposures) == len(self.outcomes) == len(self.pairs) == 1:
-            yield from self._of_pair(self.pairs)
+        elif len(self.exposures) == len(self.verdicts.outcomes) == len(self.pairs) == 1:
+            yield from self._of_leading_pair()
         else:
-            yield from over_outcomes(
-                self.leading, self.outcomes, f" by {method_name(first(self.leading, 'method'))}"
-            )
-            yield from of_each(self.outcomes, "outcomes", self._of_outcome)
+            yield from over_outcomes(self.verdicts)
+            yield from of_each(self.verdicts.outcomes, "outcomes", self._of_outcome)
             if len(self.pairs):
-                yield " ".join(self._of_pair(self.pairs))
+                yield " ".join(self._of_leading_pair())
 
     def _of_outcome(self, outcome: str) -> Iterator[str]:
-        fits = self.result.estimates
-        for method in dict.fromkeys(
-            [first(self.leading, "method"), "mv_ivw", "lars", "lasso", "elastic_net"]
-        ):
-            if method not in self.used:
+        for method in dict.fromkeys([self.verdicts.method, *_MULTIVARIABLE]):
+            if method is None or method not in self.verdicts.methods:
                 continue
-            own = rows_of(fits, outcome=outcome, method=method)
-            if own["p"].isna().all() and own["beta"].notna().any():
-                kept = own[own["beta"] != 0].sort_values("beta", key=abs, ascending=False)["exposure"]
+            own = self.run.rows("estimates", outcome=outcome, method=method)
+            if has_values(own, "beta") and not has_values(own, "p"):
+                kept = own.filter(pl.col("beta") != 0).sort(-pl.col("beta").abs())["exposure"]
                 yield f"For {outcome}, {method_name(method)} keeps {joined(kept) or 'no exposure'}."
             else:
-                yield discoveries(scans.Tests.of(own), f" for {outcome} by {method_name(method)}")
+                yield discoveries(Verdicts(self.run, method), outcome)
 
-    def _of_pair(self, lead: pd.DataFrame) -> Iterator[str]:
-        """Of the pair in the first row."""
+    def _of_leading_pair(self) -> Iterator[str]:
+        lead = self.pairs.row(0, named=True)
+        exposure, outcome, method = lead["exposure"], lead["outcome"], lead["method"]
         fits, checks, presso = (
-            rows_like(table, lead, "exposure", "outcome")
-            for table in (
-                self.result.estimates,
-                self.result.diagnostics,
-                self.result.tables.get("presso", lead[:0]),
-            )
+            self.run.rows(name, exposure=exposure, outcome=outcome)
+            for name in ("estimates", "diagnostics", "presso")
         )
-        exposure, outcome, method = (first(lead, column) for column in ("exposure", "outcome", "method"))
-        instruments = int(lead["n_instruments"].iloc[0])
         yield (
-            f"By {method_name(method)} with {count(instruments, 'instrument')}, the estimated effect on {outcome} of "
-            f"one unit more of {exposure} is {effect(lead)}."
-            + " That is no clear evidence of an effect."
-            * bool(lead["p"].iloc[0] >= _LEVEL)
+            f"By {method_name(method)} with {count(lead['n_instruments'], 'instrument')}, the estimated "
+            f"{effect_name(self.pairs)} on {outcome} of one unit more of {exposure} is {effect(self.pairs)}."
+        ) + " That is no clear evidence of an effect." * ((lead["p"] or 0) >= _LEVEL)
+        others = fits.filter(pl.col("method").is_in(UNIVARIABLE), pl.col("method") != method).drop_nulls(
+            "beta"
         )
-        others = fits[
-            fits["method"].isin(classical.UNIVARIABLE) & (fits["method"] != method) & fits["beta"].notna()
-        ]
         if len(others):
-            agree = (np.sign(numbers(others, "beta")) == np.sign(lead["beta"].iloc[0])).all()
-            rows = zip(others["method"], others["beta"], others["p"], strict=True)
-            each = joined(f"{method_name(name)} {figure(beta)} ({p_value(p)})" for name, beta, p in rows)
-            yield f"The other methods {'agree' if agree else 'do not all agree'} in sign: {each}."
-        if instruments == 1:
+            agree = (others["beta"].sign() == np.sign(lead["beta"])).all()
+            each = [
+                f"{method_name(fit['method'][0])} {effect(fit, bounds=False)}"
+                for fit in others.iter_slices(1)
+            ]
+            yield f"The other methods {'agree' if agree else 'do not all agree'} in sign: {joined(each, 9)}."
+        if lead["n_instruments"] == 1:
             yield "With one instrument, pleiotropy cannot be tested."
         if pleiotropy := " ".join(_pleiotropy(fits, presso)):
             yield pleiotropy
-        if not np.isnan(strength := numbers(checks, "mean_f")[0]):
-            reverse = "steiger_direction" in checks and first(checks, "steiger_direction") == "reverse"
-            yield f"The mean F statistic is {figure(strength)}." + reverse * (
+        if has_values(checks, "mean_f"):
+            check = checks.row(0, named=True)
+            yield f"The mean F statistic is {figure(check['mean_f'])}." + (
                 " The instruments explain more of the outcome than of the exposure, so the effect may be reversed."
-            )
+            ) * (check.get("steiger_direction") == "reverse")
 
     def galleries(self) -> Iterator[Gallery]:
-        if len(self.exposures) > 1:
-            for outcome in self.outcomes[:MAX_PLOTTED]:
-                yield self.gallery(f"All exposures on {outcome}", [scans.estimates], outcome=outcome)
+        outcomes = self.verdicts.outcomes
+        if len(outcomes) > 1:
+            yield Gallery("All outcomes", self.plots(grid.grid if self.exposures[1:] else grid.target))
+        for outcome in outcomes[: MAX_PLOTTED * (len(self.exposures) > 1)]:
+            yield Gallery(f"All exposures on {outcome}", self.plots(scans.estimates, outcome=outcome))
         plots = classical.scatter, classical.funnel, classical.forest, classical.leave_one_out
-        for exposure, outcome in self.pairs[["exposure", "outcome"]][:MAX_PLOTTED].to_numpy():
-            yield self.gallery(f"{exposure} on {outcome}", plots, exposure=exposure, outcome=outcome)
+        for pair in self.pairs.select("exposure", "outcome").head(MAX_PLOTTED).iter_rows(named=True):
+            yield Gallery(f"{pair['exposure']} on {pair['outcome']}", self.plots(*plots, **pair))
 
     def methods(self) -> Iterator[str]:
-        fits = self.result.estimates
-        ran = set(fits.loc[fits["beta"].notna(), "method"])
-        yield (
-            estimated_by([name for name in self.used if name in ran])
-            if ran
-            else "No method could be applied."
-        )
+        ran = methods_that_ran(self.run)
+        yield estimated_by(ran) if ran else "No method could be applied."
         if threshold := self.settings["instrument_p"]:
             yield f"Univariable methods used each exposure's variants with p < {threshold:g}."
         else:
-            yield from (note for note in self.result.notes if note.startswith("Univariable methods"))
-        correlated = self.settings["ld"] is not None
-        yield (
-            "The variants' correlations were allowed for."
-            if correlated
-            else "Variants were taken to be independent."
-        )
-        if fits["q_p"].notna().any():
+            yield from (note for note in self.run.notes if note.startswith("Univariable methods"))
+        independent = self.settings["ld"] is None
+        yield "Variants were taken to be independent." if independent else "The variants' LD was allowed for."
+        if self.run.distinct("estimates", "q_p"):
             yield "Heterogeneity was tested by Cochran's Q."
         if len(self.exposures) > 1:
             yield CORRECTION
         yield from self.seed()
 
 
-def _pleiotropy(fits: pd.DataFrame, presso: pd.DataFrame) -> Iterator[str]:
-    for p in fits.loc[fits["method"] == "ivw", "q_p"].dropna():
+def _pleiotropy(fits: pl.DataFrame, presso: pl.DataFrame) -> Iterator[str]:
+    for p in fits.filter(method="ivw")["q_p"].drop_nulls():
         verdict = "disagree by more than chance" if p < _LEVEL else "show no clear heterogeneity"
         yield f"The instruments {verdict} (Cochran's Q, {p_value(p)})."
-    for p in fits.loc[fits["method"] == "egger", "intercept_p"].dropna():
+    for p in fits.filter(method="egger")["intercept_p"].drop_nulls():
         verdict = "points to" if p < _LEVEL else "gives no clear sign of"
         yield f"The MR-Egger intercept {verdict} directional pleiotropy ({p_value(p)})."
     if len(presso):
-        outliers = int(presso["n_outliers"].iloc[0])
+        outliers = presso["n_outliers"][0]
         yield f"MR-PRESSO finds {count(outliers, 'outlier') if outliers else 'no outlier'}."

@@ -1,20 +1,22 @@
-"""The accounts of the commands that choose instruments: `cojo`, `clump` and `harmonise`."""
+"""The findings of the commands that choose instruments: `cojo`, `clump` and `harmonise`."""
 
 from collections.abc import Iterator
 
-from omicmr.report.findings.findings import Account
+import numpy as np
+
+from omicmr.report.findings.base import Findings
 from omicmr.report.wording import count, joined
 
 
-class _Selection(Account):
-    def findings(self) -> Iterator[str]:
-        counts = self.result.exposures["n_instruments"]
+class _SelectionFindings(Findings):
+    def paragraphs(self) -> Iterator[str]:
+        counts = self.run.rows("exposures")["n_instruments"]
         yield (
-            f"{count(len(self.result.instruments), 'instrument')} in all, for {(counts > 0).sum():,} of "
+            f"{count(self.run.sizes['instruments'], 'instrument')} in all, for {(counts > 0).sum():,} of "
             f"{count(len(counts), 'trait')}."
         )
-        if (counts > 0).sum() > 1:
-            yield f"Traits with any have a median of {counts[counts > 0].median():g}, and at most {counts.max():,}."
+        if len(some := counts.filter(counts > 0).to_numpy()) > 1:
+            yield f"Traits with any have a median of {np.median(some):g}, and at most {some.max():,}."
 
     def _candidates(self) -> Iterator[str]:
         if maf := self.settings["maf"]:
@@ -22,7 +24,7 @@ class _Selection(Account):
         yield from self.region()
 
 
-class JointSelection(_Selection):
+class CojoFindings(_SelectionFindings):
     def title(self) -> str:
         return "Instruments by conditional and joint analysis"
 
@@ -32,11 +34,12 @@ class JointSelection(_Selection):
             "Instruments were chosen stepwise by conditional and joint analysis (Yang et al. 2012), at "
             f"p < {settings['p_threshold']:g} with a collinearity limit of {settings['collinearity']:g}."
         )
-        yield f"LD came from a reference panel, and was taken to end at {settings['ld_window']:,} bp."
+        yield from self.ld()
+        yield f"LD was taken to end at {settings['ld_window']:,} bp."
         yield from self._candidates()
 
 
-class Clumping(_Selection):
+class ClumpFindings(_SelectionFindings):
     def title(self) -> str:
         return "Instruments by LD clumping"
 
@@ -49,12 +52,12 @@ class Clumping(_Selection):
         yield from self._candidates()
 
 
-class Harmonisation(Account):
+class HarmoniseFindings(Findings):
     def title(self) -> str:
         return "Harmonised instruments"
 
-    def findings(self) -> Iterator[str]:
-        table = self.result.harmonised
+    def paragraphs(self) -> Iterator[str]:
+        table = self.run.rows("harmonised")
         traits = [column.removeprefix("beta_") for column in table.columns if column.startswith("beta_")]
         yield f"The table has {count(len(table), 'variant')}, with effects aligned for {joined(traits)}."
 

@@ -25,6 +25,17 @@ REFERENCES = {
     "Verbanck et al. 2018": "Nat Genet 50:693.",
     "Wallace 2020": "Eliciting priors and relaxing the single causal variant assumption in colocalisation "
     "analyses. PLoS Genet 16:e1008720.",
+    "Wallace 2021": "A more accurate method for colocalisation analysis allowing for multiple causal variants. "
+    "PLoS Genet 17:e1009440.",
+    "Wang et al. 2020": "A simple new approach to variable selection in regression, with application to genetic "
+    "fine mapping. J R Stat Soc B 82:1273.",
+    "Xue et al. 2021": "Am J Hum Genet 108:1251.",
+    "Ye et al. 2021": "Debiased inverse-variance weighted estimator in two-sample summary-data Mendelian "
+    "randomization. Ann Stat 49:2079.",
+    "Zhao et al. 2020": "Statistical inference in two-sample summary-data Mendelian randomization using robust "
+    "adjusted profile score. Ann Stat 48:1742.",
+    "Zhu et al. 2016": "Integration of summary data from GWAS and eQTL studies predicts complex trait gene "
+    "targets. Nat Genet 48:481.",
     "Yang et al. 2012": "Nat Genet 44:369.",
     "Zuber et al. 2020": "Selecting likely causal risk factors from high-throughput experiments using "
     "multivariable Mendelian randomization. Nat Commun 11:29.",
@@ -34,6 +45,10 @@ REFERENCES = {
 ESTIMATORS = {
     "wald": "the Wald ratio at the strongest instrument",
     "ivw": "inverse-variance weighting (IVW) with multiplicative random effects (Burgess et al. 2013)",
+    "divw": "debiased IVW (Ye et al. 2021)",
+    "raps": "the robust adjusted profile score (MR-RAPS; Zhao et al. 2020)",
+    "cml": "constrained maximum likelihood (MR-cML; Xue et al. 2021)",
+    "smr": "SMR with the HEIDI test (Zhu et al. 2016)",
     "egger": "MR-Egger (Bowden et al. 2015)",
     "lda_egger": "LD-aware MR-Egger (Barfield et al. 2018)",
     "median": "the weighted median (Bowden et al. 2016)",

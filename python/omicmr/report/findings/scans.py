@@ -1,22 +1,25 @@
-"""The accounts of `link`, `cis` and `calibrate`."""
+"""The findings of `link`, `cis` and `calibrate`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
-import pandas as pd
+import polars as pl
 
-from omicmr.report.findings.discoveries import (
+from omicmr.report.findings import evidence
+from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
+from omicmr.report.findings.loci import ColocFindings
+from omicmr.report.findings.sentences import (
     CORRECTION,
-    by_evidence,
     discoveries,
     estimated_by,
+    methods_that_ran,
     over_outcomes,
 )
-from omicmr.report.findings.findings import MAX_PLOTTED, Account, Gallery, of_each
-from omicmr.report.findings.loci import Colocalisation
-from omicmr.report.plots import loci, scans
-from omicmr.report.plots.scans import Tests
-from omicmr.report.plots.select import first, numbers, rows_of
+from omicmr.report.plots import grid, loci, locus, scans
+from omicmr.report.plots.canvas import Plot
+from omicmr.report.run import Run
+from omicmr.report.select import has_values
+from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
 from omicmr.report.wording import FDR, SHARED, joined, method_name
 
 # With fewer tests, plots of their distribution say nothing.
@@ -24,197 +27,189 @@ _MIN_FOR_OVERVIEW = 20
 _LOCI = 3
 
 
-class _Scan(Account):
+class _ScanFindings(Findings):
     @cached_property
-    def used(self) -> list[str]:
-        estimates = self.result.estimates
-        return estimates["method"].unique().tolist() if "method" in estimates else []
-
-    @cached_property
-    def leading(self) -> pd.DataFrame:
-        """The estimates of the first method."""
-        estimates = self.result.estimates
-        return rows_of(estimates, method=self.used[0]) if self.used else estimates
-
-    @cached_property
-    def outcomes(self) -> list[str]:
-        return by_evidence(self.leading)
-
-    def tests(self, outcome: str) -> Tests:
-        return Tests.of(rows_of(self.leading, outcome=outcome))
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.run)
 
     def title(self) -> str:
-        return f"Which genes or proteins cause {joined(self.outcomes, 3)}?"
+        outcomes = self.verdicts.outcomes
+        if len(outcomes) > 3 and self.verdicts.n_exposures == 1:
+            return f"Which of {len(outcomes):,} outcomes does {self.verdicts.leaders['name'][0]} cause?"
+        named = joined(outcomes) if len(outcomes) <= 3 else f"which of {len(outcomes):,} outcomes"
+        return f"Which genes or proteins cause {named or 'the outcome'}?"
 
-    def findings(self) -> Iterator[str]:
-        method = f" by {method_name(self.used[0])}" if self.used else ""
-        yield from over_outcomes(self.leading, self.outcomes, method)
-        yield from of_each(self.outcomes, "outcomes", lambda name: self._of_outcome(name, method))
+    def paragraphs(self) -> Iterator[str]:
+        verdicts = self.verdicts
+        if verdicts.joint:
+            yield evidence.headline(verdicts)
+            yield from evidence.leading_findings(verdicts)
+        else:
+            yield from over_outcomes(verdicts)
+            yield from of_each(verdicts.outcomes, "outcomes", lambda name: [discoveries(verdicts, name)])
+        yield from self._cautions(verdicts.leaders.filter(IS_FINDING))
+        yield from self._other_methods()
+        if verdicts.joint and (priors := " ".join(evidence.priors(self.run))):
+            yield priors
 
-    def _of_outcome(self, outcome: str, method: str) -> Iterator[str]:
-        tests = self.tests(outcome)
-        yield discoveries(tests, f" for {outcome}{method}")
-        found = tests.table[: tests.found]
-        chance = numbers(found, "prob_pleiotropy" if "prob_pleiotropy" in found else "pleiotropy_probability")
-        for among, trait in (
-            (
-                found["shares_instruments_with"].notna(),
+    def verdict_table(self) -> pl.DataFrame:
+        return evidence.verdict_table(self.verdicts) if self.verdicts.joint else pl.DataFrame()
+
+    def _cautions(self, found: pl.DataFrame) -> Iterator[str]:
+        cautions = {
+            "mhc": (pl.col("mhc"), "the region overlaps the MHC, whose LD weakens every method"),
+            "shares_instruments_with": (
+                pl.col("shares_instruments_with").is_not_null(),
                 "an instrument is shared with a neighbour, which may be the cause",
             ),
-            (
-                found["mhc"].fillna(False).astype(bool),
-                "the region overlaps the MHC, whose LD weakens every method",
-            ),
-            (
-                chance > 0.5,
+            "prob_pleiotropy": (
+                pl.col("prob_pleiotropy") > 0.5,
                 "nearby variants probably act on the outcome directly too, which the estimate allows for",
             ),
-        ):
-            if among.any():
-                yield f"For {joined(found.loc[among, 'exposure'], 4)}, {trait}."
-        yield from self._support(outcome, found)
+        }
+        for column, (applies, caution) in cautions.items():
+            if has_values(found, column) and len(own := found.filter(applies)):
+                yield f"For {joined(dict.fromkeys(names_of(own)), 4)}, {caution}."
 
-    def _support(self, outcome: str, found: pd.DataFrame) -> Iterator[str]:
-        """What other methods say of the discoveries."""
-        yield from ()
-
-    def _overview(self, outcome: str) -> Gallery:
-        many = len(self.tests(outcome).p) >= _MIN_FOR_OVERVIEW
-        plots = [scans.manhattan, scans.qq, scans.volcano] * many
-        charts = self.gallery(outcome, plots, outcome=outcome, method=next(iter(self.used), None)).charts
-        return Gallery(outcome, charts + self.gallery(outcome, [scans.estimates], outcome=outcome).charts)
+    def _other_methods(self) -> Iterator[str]:
+        """How many pairs each would pick, and how many of those the verdicts support."""
+        verdicts, pair = self.verdicts, ["exposure", "outcome"]
+        picks = []
+        if others := [name for name in verdicts.methods if name != verdicts.method]:
+            passing = self.run.scan("estimates").filter(pl.col("fdr") <= FDR, pl.col("method").is_in(others))
+            picks.append(passing.select(*pair, "method"))
+        if self.run.has("coloc"):
+            others += self.run.distinct("coloc", "method")
+            picks.append(self.run.scan("coloc").filter(pl.col("pp4") >= SHARED).select(*pair, "method"))
+        if not picks:
+            return
+        found = verdicts.pairs.filter(IS_FINDING).select(*pair, found=pl.lit(1))
+        picked = (
+            pl.concat(picks)
+            .unique()
+            .join(found, pair, "left")
+            .group_by("method")
+            .agg(pl.len(), pl.sum("found"))
+        )
+        counts = {method: rest for method, *rest in picked.collect(engine="streaming").rows()}
+        parts = []
+        for method in others:
+            total, common = counts.get(method, (0, 0))
+            among = f" ({common:,} of them among the findings above)" * bool(total)
+            parts.append(f"{method_name(method)} picks {total or 'none':{',' * bool(total)}}{among}")
+        rule = joined(
+            [f"a false discovery rate of {FDR:.0%}"] * (len(verdicts.methods) > 1)
+            + [f"a pp4 of {SHARED}"] * self.run.has("coloc")
+        )
+        yield f"Taking each gene alone, at {rule}, {joined(parts, len(parts))}."
 
     def galleries(self) -> Iterator[Gallery]:
-        for outcome in self.outcomes[:MAX_PLOTTED]:
-            gallery, tests = self._overview(outcome), self.tests(outcome)
-            for exposure in tests.table["exposure"][: min(max(tests.found, 1), _LOCI)]:
-                gallery.charts.extend(
-                    self.gallery("", [loci.locus], exposure=exposure, outcome=outcome).charts
-                )
-            yield gallery
+        verdicts = self.verdicts
+        leaders, outcomes = verdicts.leaders.filter(IS_TESTED), verdicts.outcomes
+        if leaders.is_empty():
+            return
+        if len(outcomes) == 1:
+            first, *rest = self._overview(outcomes[0])
+            yield Gallery(outcomes[0], [first, *self._loci(leaders), *rest])
+            return
+        if verdicts.n_exposures > 1:
+            yield Gallery("Exposures by outcomes", self.plots(grid.grid))
+        plots = [grid.phenome] * (len(outcomes) >= _MIN_FOR_OVERVIEW) + [grid.target]
+        yield Gallery(f"{leaders['name'][0]} across the outcomes", self.plots(*plots))
+        yield Gallery("The leading loci", self._loci(leaders))
+        if verdicts.n_exposures > 1:
+            yield Gallery(f"All exposures for {outcomes[0]}", self._overview(outcomes[0]))
 
-    def _selection(self, maf: float, ld: str) -> Iterator[str]:
-        yield from self.region()
-        yield (
-            "Instruments were chosen by conditional and joint analysis (Yang et al. 2012) at "
-            f"p < {self.settings['p_threshold']:g}, among variants with a minor allele frequency above "
-            f"{maf:g}, with LD from {ld}."
+    def _overview(self, outcome: str) -> list[Callable[[], Plot]]:
+        verdicts = self.verdicts
+        tested = verdicts.by_outcome.filter(outcome=outcome)["tested"].item()
+        plots: list[Callable[..., Plot]] = [scans.evidence if verdicts.joint else scans.estimates]
+        plots += [scans.manhattan, scans.qq, scans.volcano] * (tested >= _MIN_FOR_OVERVIEW)
+        plots += [scans.estimates] * (verdicts.joint and len(verdicts.methods) > 1)
+        return self.plots(*plots, outcome=outcome) + self.plots(loci.coloc, outcome=outcome, top=12) * (
+            self.run.has("coloc") and has_values(self.run.rows("coloc", outcome=outcome), "pp4")
         )
 
+    def _loci(self, leaders: pl.DataFrame) -> list[Callable[[], Plot]]:
+        """Of the leading findings, or else of the leader, with one figure for the genes of a locus."""
+        shown = leaders.head(max(1, len(leaders.filter(IS_FINDING))))
+        if has_values(shown, "locus"):
+            shown = shown.unique(["locus", "outcome"], keep="first", maintain_order=True)
+        pairs = shown.select("exposure", "outcome").head(_LOCI).iter_rows(named=True)
+        return [plot for pair in pairs for plot in self.plots(locus.locus, **pair)]
 
-class CohortScan(_Scan):
+    def _selection(self) -> Iterator[str]:
+        yield from self.region()
+        maf = self.settings.get("maf")
+        if self.run.has("instruments"):
+            yield (
+                "For the methods that fit one gene, instruments were chosen by conditional and joint analysis (Yang "
+                f"et al. 2012) at p < {self.settings['p_threshold']:g}, among variants with a minor allele "
+                f"frequency above {0.01 if maf is None else maf:g}."
+            )
+
+    def _joint_model(self) -> Iterator[str]:
+        if self.verdicts.joint and has_values(self.verdicts.leaders, "pip"):
+            yield from evidence.joint_methods(self.run)
+
+
+class LinkFindings(_ScanFindings):
     def methods(self) -> Iterator[str]:
-        settings, people = self.settings, self.result.estimates["n_people"].dropna()
-        model = settings["model"]
-        if model == "sparse":
-            yield estimated_by(["sparse"])
-        else:
+        model, estimates = self.settings["model"], self.run.scan("estimates")
+        yield from self._joint_model()
+        if model in ("ridge", "ols"):
             fit = "ridge regression" if model == "ridge" else "ordinary least squares"
             yield (
                 f"Causal effects were estimated by MR-link (van der Graaf et al. 2020), fitted by {fit}, with the "
                 "variants at 0.1 < r² < 0.99 to an instrument as tags of pleiotropy."
             )
-        if len(people):
-            sizes = " to ".join(f"{size:,.0f}" for size in sorted({people.min(), people.max()}))
+        else:
+            yield estimated_by(["sparse"])
+        if people := self.run.distinct("estimates", "n_people"):
+            sizes = " to ".join(f"{size:,.0f}" for size in sorted({min(people), max(people)}))
             yield f"The outcome cohort had {sizes} people."
-        if settings["covariates"] is not None:
+        if self.settings["covariates"] is not None:
             yield "The analysis was adjusted for the covariates given."
-        yield from self._selection(
-            settings["maf"], "that cohort" if settings["reference"] is None else "a reference panel"
-        )
+        yield from self._selection()
+        yield from self.ld("the outcome cohort")
         if model == "ridge":
-            calibrated = self.result.details["calibration"]
-            how = (
-                "calibrated by a beta distribution fitted to all exposures"
-                if calibrated
-                else "not calibrated"
-            )
-            yield f"The ridge's p-values were {how}."
-        if self.result.estimates["fdr"].notna().any():
+            how = "calibrated by a beta distribution fitted to all exposures"
+            yield f"The ridge's p-values were {how if self.run.details.get('calibration') else 'not calibrated'}."
+        if not self.verdicts.joint and estimates.select(pl.col("fdr").count()).collect().item():
             yield CORRECTION
-        if model == "sparse":
+        if model not in ("ridge", "ols"):
             yield from self.seed()
 
 
-class SummaryScan(_Scan):
-    """With only methods of colocalisation, it has no estimates, and tells what `coloc` would."""
-
-    @cached_property
-    def coloc(self) -> Colocalisation:
-        return Colocalisation(self.result)
-
-    def title(self) -> str:
-        return super().title() if self.used else self.coloc.title()
-
-    def findings(self) -> Iterator[str]:
-        return super().findings() if self.used else self.coloc.findings()
-
-    def _support(self, outcome: str, found: pd.DataFrame) -> Iterator[str]:
-        estimates, coloc = self.result.estimates, self.result.coloc
-        if len(found) and len(coloc):
-            shared = coloc.loc[(coloc["outcome"] == outcome) & (coloc["pp4"] >= SHARED), "exposure"]
-            both = found.loc[found["exposure"].isin(shared), "exposure"]
-            yield f"Colocalisation (pp4 of {SHARED} or more) supports {joined(both) or 'none of those that pass'}."
-        passing = estimates[(numbers(estimates, "fdr") <= FDR) & (estimates["outcome"] == outcome)]
-        counts = []
-        for method in self.used[1:]:
-            own = passing.loc[passing["method"] == method, "exposure"]
-            common = f" ({own.isin(found['exposure']).sum():,} of them among the above)" * bool(
-                len(own) and len(found)
-            )
-            counts.append(f"{method_name(method)} picks {len(own):,}{common}")
-        if counts:
-            yield f"At the same rate, {joined(counts, len(counts))}."
-
-    def _overview(self, outcome: str) -> Gallery:
-        gallery = super()._overview(outcome)
-        if self.result.coloc.loc[self.result.coloc["outcome"] == outcome, "pp4"].notna().any():
-            gallery.charts.append(loci.coloc(self.result, outcome, top=12))
-        return gallery
-
-    def galleries(self) -> Iterator[Gallery]:
-        return super().galleries() if self.used else self.coloc.galleries()
-
+class CisFindings(_ScanFindings):
     def methods(self) -> Iterator[str]:
-        settings = self.settings
-        if self.used:
-            yield estimated_by(self.used)
-            yield "Both traits were given as summary statistics."
-            maf = 0.01 if settings["maf"] is None else settings["maf"]
-            yield from self._selection(
-                maf, "a reference panel" if settings["ld"] is None else "the matrix given"
-            )
-            if "link2" in self.used:
-                yield f"MR-link-2 kept components holding {settings['var_explained']:g} of the LD's variance."
+        ran = methods_that_ran(self.run)
+        yield "Both traits were given as summary statistics."
+        yield from self._joint_model()
+        yield estimated_by(ran) if ran else "No method could give an estimate."
+        yield from self._selection()
+        yield from self.ld()
+        if "link2" in ran:
+            yield f"MR-link-2 kept components holding {self.settings['var_explained']:g} of the LD's variance."
+        if len(ran) > self.verdicts.joint:
             yield CORRECTION
-        else:
-            yield from self.region()
-        if len(self.result.coloc):
-            yield from self.coloc.model()
+        if self.run.has("coloc"):
+            yield from ColocFindings(self.run).model()
         yield from self.seed()
 
 
-class Calibration(Account):
-    @cached_property
-    def parts(self) -> list[pd.DataFrame]:
-        table = self.result.estimates
-        if "outcome" not in table:
-            return [table]
-        return [rows_of(table, outcome=outcome) for outcome in by_evidence(table)]
+def cis_findings(run: Run) -> Findings:
+    """With only methods of colocalisation, `cis` has no estimates, and tells what `coloc` would."""
+    return ColocFindings(run) if run.has("coloc") and not run.has("estimates") else CisFindings(run)
 
+
+class CalibrateFindings(_ScanFindings):
     def title(self) -> str:
         return "Calibrated p-values of MR-link"
 
-    def findings(self) -> Iterator[str]:
-        yield from over_outcomes(self.result.estimates, self.parts)
-        yield from of_each(
-            self.parts, "outcomes", lambda part: [discoveries(tests := Tests.of(part), tests.subject)]
-        )
-
     def galleries(self) -> Iterator[Gallery]:
-        for part in self.parts[:MAX_PLOTTED]:
-            outcome = first(part, "outcome") if "outcome" in part else None
-            yield self.gallery(outcome or "", [scans.qq], outcome=outcome)
+        for outcome in self.verdicts.outcomes[:MAX_PLOTTED]:
+            yield Gallery(outcome, self.plots(scans.qq, outcome=outcome))
 
     def methods(self) -> Iterator[str]:
         a, b = self.settings["a"], self.settings["b"]

@@ -1,14 +1,12 @@
-"""A result's tables as JSON for the report's script, cut to a size that a browser opens at once."""
+"""A run's tables as JSON for the report's script, cut to a size that a browser opens at once."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
-from omicmr.report.plots.select import numbers
-from omicmr.report.text import as_texts
+from omicmr.report.run import Run
+from omicmr.report.verdicts import STRENGTH
 
 # The main table of a 20,000-gene scan fits whole. The others are for looking things up.
 MAX_MAIN_ROWS, MAX_OTHER_ROWS = 25_000, 2_000
@@ -17,58 +15,54 @@ _MAX_MAIN_BYTES, _MAX_OTHER_BYTES = 4_500_000, 250_000
 _MAX_CHARACTERS = 300
 # Which rows are kept: by the first of these columns that the table has, with its sign.
 _EVIDENCE = (("p", 1), ("p_raw", 1), ("pp4", -1), ("pip", -1), ("mip", -1), ("probability", -1))
+_ROW = "row of the table"
 
 
-def tables_json(tables: Mapping[str, pd.DataFrame]) -> str:
+def tables_json(run: Run) -> str:
     """Safe inside a script element, as it holds no "<"."""
-    parts = [_table(name, table, not number) for number, (name, table) in enumerate(tables.items())]
+    parts = [_table(run, name, not number) for number, name in enumerate(run.tables)]
     return f"[{','.join(parts)}]".replace("<", "\\u003c")
 
 
-def _table(name: str, table: pd.DataFrame, main: bool) -> str:
-    rows, cells, size = (
-        (MAX_MAIN_ROWS, _MAX_MAIN_CELLS, _MAX_MAIN_BYTES)
-        if main
-        else (MAX_OTHER_ROWS, _MAX_OTHER_CELLS, _MAX_OTHER_BYTES)
-    )
-    rows = min(rows, cells // max(table.shape[1], 1), len(table))
+def _table(run: Run, name: str, is_main: bool) -> str:
+    table, total = run.scan(name), run.sizes[name]
+    rows, cells, size = (MAX_OTHER_ROWS, _MAX_OTHER_CELLS, _MAX_OTHER_BYTES)
+    # Of a table that is far from fitting, the page need hold only the leaders.
+    if is_main and total <= 2 * MAX_MAIN_ROWS:
+        rows, cells, size = MAX_MAIN_ROWS, _MAX_MAIN_CELLS, _MAX_MAIN_BYTES
+    elif is_main:
+        cells, size = _MAX_MAIN_CELLS, _MAX_MAIN_BYTES
+    rows = min(rows, cells // max(len(table.collect_schema()), 1), total)
+    kept, which = _strongest(table.with_row_index(_ROW), rows)
     while True:
-        shown, which = _strongest(table, rows)
-        columns = [
-            _column(str(label), column)
-            for label, column in shown.items()
-            if not rows or not pd.isna(column.array).all()
-        ]
+        shown = kept.head(rows).sort(_ROW).drop(_ROW)
+        columns = [_column(column) for column in shown if not rows or column.count()]
         if (used := sum(map(len, columns))) <= size or rows <= 1:
-            about = json.dumps({"name": name, "total": len(table), "which": which})
+            about = json.dumps({"name": name, "total": total, "which": which})
             return f'{about[:-1]},"columns":[{",".join(columns)}]}}'
         rows = max(1, int(0.9 * rows * size / used))
 
 
-def _strongest(table: pd.DataFrame, rows: int) -> tuple[pd.DataFrame, str]:
-    """In the table's own order, with a phrase that says which they are."""
-    if rows == len(table):
-        return table, ""
-    for column, sign in _EVIDENCE:
-        if column in table and table[column].count():
-            kept = np.argsort(sign * numbers(table, column), kind="stable")[:rows]
-            return table.iloc[np.sort(kept)], f"with the {'least' if sign > 0 else 'highest'} {column}"
-    return table.iloc[:rows], "that come first"
+def _strongest(table: pl.LazyFrame, rows: int) -> tuple[pl.DataFrame, str]:
+    """From the strongest, with a phrase that says which they are."""
+    columns = table.collect_schema()
+    keys = [(sign * pl.col(name)).fill_null(np.inf) for name, sign in _EVIDENCE if name in columns]
+    if "verdict" in columns:
+        keys = list(STRENGTH)
+    if not keys:
+        return table.head(rows).collect(engine="streaming"), "that come first"
+    keys.append(pl.col(_ROW))
+    return table.bottom_k(rows, by=keys).collect(engine="streaming").sort(keys), "with the strongest evidence"
 
 
-def _column(name: str, column: "pd.Series[Any]") -> str:
-    kind = column.dtype.kind
-    if kind in "fiu":
-        values = column.to_numpy(float, na_value=np.nan)
+def _column(column: pl.Series) -> str:
+    if is_numeric := column.dtype.is_numeric():
+        values = column.cast(pl.Float64).to_numpy()
         # Whole numbers, such as positions, keep every digit.
         form = ".15g" if np.array_equal(values, np.floor(values), equal_nan=True) else ".6g"
         text = ",".join([format(value, form) for value in values.tolist()])
         cells = f"[{text.replace('nan', 'null').replace('inf', '1e999')}]"
     else:
-        texts = as_texts(column)
-        cut = [
-            text if text is None or len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
-            for text in texts
-        ]
-        cells = json.dumps(cut, separators=(",", ":"))
-    return f'{{"name":{json.dumps(name)},"numeric":{json.dumps(kind in "fiu")},"cells":{cells}}}'
+        texts = column.cast(pl.String).str.replace(rf"(?s)^(.{{{_MAX_CHARACTERS}}}).+", "${1}…")
+        cells = json.dumps(texts.to_list(), separators=(",", ":"))
+    return f'{{"name":{json.dumps(column.name)},"numeric":{json.dumps(is_numeric)},"cells":{cells}}}'

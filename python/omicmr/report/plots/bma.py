@@ -1,237 +1,231 @@
 """The plots of MR-BMA."""
 
 from collections.abc import Iterator, Set
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.base.types import Floats
-from omicmr.report.charts import marks
-from omicmr.report.charts.layout import text_width
-from omicmr.report.charts.marks import (
-    BLUE,
-    FULL_WIDTH,
-    INK,
-    PALE,
-    RED,
-    ROW_HEIGHT,
-    Axis,
-    Boxes,
-    Chart,
-    ColourScale,
-    Labels,
-    Line,
-    Mark,
-    Panel,
-    Points,
-    Segments,
-    rows_axis,
+from omicmr.report.plots.canvas import (
+    Into,
+    Plot,
+    colour_bar,
+    dots,
+    name_columns,
+    name_points,
+    name_rows,
+    panel_title,
+    rows_height,
 )
-from omicmr.report.plots.select import (
-    choose,
-    first,
-    leading,
-    numbers,
-    out_of,
-    require_data,
-    rows_like,
-    rows_of,
-)
+from omicmr.report.plots.style import BLUE, DIVERGING, GUIDE, INK, PALE, RED, RISING, SLATE, style
+from omicmr.report.run import Run
+from omicmr.report.select import choose, has_values, leading, numbers, out_of, require_data
 from omicmr.report.wording import FDR, joined, probability, shorten
-
-if TYPE_CHECKING:
-    from omicmr.result import Result
 
 _LABELLED_VARIANTS, _MAX_NAMED = 8, 52
 
 
-def mips(result: "Result", outcome: str | None = None, *, top: int = 20, unflagged: bool = False) -> Chart:
+def is_robust(run: Run, outcome: str) -> bool:
+    return bool(run.details[outcome].get("model") == "robust")
+
+
+def was_refitted(run: Run, outcome: str) -> bool:
+    """The robust model averages over outliers, and so has no second fit."""
+    fit = run.details[outcome]
+    return bool(fit["flagged"] and fit["unflagged"] and not is_robust(run, outcome))
+
+
+def mips(
+    run: Run, outcome: str | None = None, *, top: int = 20, unflagged: bool = False, into: Into = None
+) -> Plot:
     """The exposures in order of marginal inclusion probability, beside their model-averaged effects.
 
     Args:
         top: How many exposures to show.
         unflagged: Whether to show the analysis without the flagged variants.
     """
-    ranked = _of_fit(result, "exposures", outcome, unflagged)
-    shown, outcome = leading(ranked, top), first(ranked, "outcome")
-    names, mip, rows = shown["exposure"].tolist(), numbers(shown, "mip"), np.arange(len(shown))
-    bars: list[Mark] = [
-        Boxes((0 * mip[own], mip[own]), (rows[own] - 0.33, rows[own] + 0.33), colour, name=name)
-        for own, colour, name in (
-            (numbers(shown, "fdr") <= FDR, RED, f"FDR ≤ {FDR:.0%}"),
-            (numbers(shown, "fdr") > FDR, BLUE, f"FDR > {FDR:.0%}"),
-        )
-        if own.any()
-    ]
-    repeat = rows_like(result.exposures_unflagged, ranked, "outcome")
-    if not unflagged and result.details[outcome]["flagged"] and len(repeat):
-        again = repeat.set_index("exposure")["mip"].reindex(names).to_numpy()
-        bars.append(
-            Points(again, rows, INK, shape="diamond", hollow=True, name="Without the flagged variants")
-        )
-    effects = [
-        marks.upright(0),
-        Segments((numbers(shown, "mace_low"), numbers(shown, "mace_high")), rows, INK),
-        Points(numbers(shown, "mace"), rows, INK, size=6),
-    ]
-    left = Axis("Marginal inclusion probability (MIP)", 0, 1.02)
-    panels = [
-        Panel(left, rows_axis(names), bars, beside=[probability(value) for value in mip], striped=True),
-        Panel(Axis("Model-averaged effect (MACE)"), rows_axis(names, False), effects, striped=True),
-    ]
-    return Chart(
-        f"Exposures ranked for {outcome}{_without(unflagged)}{out_of(len(shown), len(ranked))}",
+    ranked = _of_fit(run, "exposures", outcome, unflagged)
+    shown, fitted = leading(ranked, top), ranked["outcome"][0]
+    names, mip, rows = shown["exposure"].to_list(), numbers(shown, "mip"), np.arange(len(shown))
+    title = f"Exposures ranked for {shorten(fitted)}{_without(unflagged)}{out_of(len(shown), len(ranked))}"
+    caption = (
         "The MIP is the probability that an exposure is causal. The MACE, with its 95% interval, is shrunk "
-        "toward 0, so it shows direction and relative size.",
-        [panels],
-        [ROW_HEIGHT * (len(shown) + 0.2)],
-        FULL_WIDTH,
-        (3, 2),
+        "toward 0, so it shows direction and relative size."
     )
+    plot = Plot(into, title, caption, [rows_height(len(shown))], shares=(3, 2))
+    (left, right), picked = plot.panels[0], numbers(shown, "fdr") <= FDR
+    for own, colour, sign in ((picked, RED, "≤"), (~picked, BLUE, ">")):
+        if own.any():
+            left.barh(rows[own], mip[own], 0.66, color=colour, label=f"FDR {sign} {FDR:.0%}")
+    if not unflagged and was_refitted(run, fitted):
+        repeat = dict(run.rows("exposures_unflagged", outcome=fitted).select("exposure", "mip").rows())
+        again = [repeat.get(name, np.nan) for name in names]
+        dots(
+            left,
+            again,
+            rows,
+            INK,
+            marker="D",
+            hollow=True,
+            label="Without the flagged variants",
+            clip_on=False,
+        )
+    name_rows(left, names, [probability(value) for value in mip])
+    left.set(xlabel="Marginal inclusion probability (MIP)", xlim=(0, 1.02))
+    right.axvline(0, **GUIDE)
+    right.hlines(rows, numbers(shown, "mace_low"), numbers(shown, "mace_high"), INK, linewidth=0.8)
+    dots(right, numbers(shown, "mace"), rows, INK)
+    name_rows(right, names, labelled=False)
+    right.set_xlabel("Model-averaged effect (MACE)")
+    right.locator_params("x", nbins=6)
+    return plot.finish()
 
 
-def models(result: "Result", outcome: str | None = None, *, top: int = 12, unflagged: bool = False) -> Chart:
+def models(
+    run: Run, outcome: str | None = None, *, top: int = 12, unflagged: bool = False, into: Into = None
+) -> Plot:
     """The best models: the exposures of each, the signs of their effects, and its posterior probability.
 
     Args:
         top: How many models to show.
         unflagged: Whether to show the analysis without the flagged variants.
     """
-    ranked, best = (_of_fit(result, name, outcome, unflagged) for name in ("exposures", "models"))
-    best, known = leading(best, top), set(ranked["exposure"])
-    cells = [
-        (row, name, float(effect))
-        for row, (members, effects) in enumerate(zip(best["exposures"], best["effects"], strict=True))
-        for name, effect in zip(split_names(members, known), effects.strip("[]").split(","), strict=False)
-    ]
-    used = {name for _, name, _ in cells}
-    names = [name for name in ranked["exposure"].tolist() if name in used]
-    y, x, effect = np.array([(row, names.index(name), value) for row, name, value in cells]).reshape(-1, 3).T
-    members = [
-        Segments(np.arange(len(names)), ([-1], [len(best)]), PALE, width=0.6),
-        Points(x[effect >= 0], y[effect >= 0], RED, shape="up", size=9, name="Raises the outcome"),
-        Points(x[effect < 0], y[effect < 0], BLUE, shape="down", size=9, name="Lowers it"),
-    ]
-    weight, label = numbers(best, "posterior"), "Posterior probability"
-    beside = [f"{value:.2g}" for value in weight]
-    if np.isnan(weight).any():
-        weight, label, beside = numbers(best, "log_bf"), "Log Bayes factor", []
-    rows = np.arange(len(best))
-    titles = [f"Model {row + 1}{' (empty)' * (size == 0)}" for row, size in enumerate(best["size"])]
-    across = Axis("", -0.6, max(len(names), 1) - 0.4, list(enumerate(names)), turned=True)
-    bars = [Boxes((0 * weight, weight), (rows - 0.33, rows + 0.33), marks.SLATE)]
-    panels = [
-        Panel(across, rows_axis(titles), members, striped=True),
-        Panel(Axis(label, min(0, weight.min())), rows_axis(titles, False), bars, beside=beside, striped=True),
-    ]
-    return Chart(
-        f"The best models of {first(best, 'outcome')}{_without(unflagged)}",
+    ranked, best = (_of_fit(run, name, outcome, unflagged) for name in ("exposures", "models"))
+    best, fitted = leading(best, top), ranked["outcome"][0]
+    members = _members(run, fitted, unflagged, best)
+    names = ranked["exposure"].filter(ranked["exposure"].is_in(members["exposure"].to_list())).to_list()
+    x = np.array([names.index(name) for name in members["exposure"]])
+    y, raises = numbers(members, "model") - 1, numbers(members, "effect") >= 0
+    caption = (
         "Each row is one combination of exposures. Those that take each other's place from row to row are "
-        "ones that the data cannot tell apart.",
-        [panels],
-        [ROW_HEIGHT * (len(best) + 0.2)],
-        FULL_WIDTH,
-        (max(len(names), 8), 8),
+        "ones that the data cannot tell apart."
     )
+    title = f"The best models of {shorten(fitted)}{_without(unflagged)}"
+    plot = Plot(into, title, caption, [rows_height(len(best))], shares=(max(len(names), 8), 8))
+    left, right = plot.panels[0]
+    left.vlines(np.arange(len(names)), -1, len(best), PALE, linewidth=0.4)
+    dots(left, x[raises], y[raises], RED, 5, marker="^", label="Raises the outcome")
+    dots(left, x[~raises], y[~raises], BLUE, 5, marker="v", label="Lowers it")
+    titles = [f"Model {row}{' (empty)' * (size == 0)}" for row, size in enumerate(best["size"], 1)]
+    name_rows(left, titles)
+    name_columns(plot, left, np.arange(len(names)), names)
+    left.set_xlim(-0.6, max(len(names), 1) - 0.4)
+    weight, label = numbers(best, "posterior"), "Posterior probability"
+    if np.isnan(weight).any():
+        weight, label = numbers(best, "log_bf"), "Log Bayes factor"
+    right.barh(np.arange(len(best)), weight, 0.66, color=SLATE)
+    name_rows(right, titles, [f"{value:.3g}" for value in weight], labelled=False)
+    right.set_xlabel(label)
+    right.locator_params("x", nbins=4)
+    return plot.finish()
 
 
-def split_names(text: str, known: Set[str]) -> Iterator[str]:
-    """Undoes a join by commas, of names that may hold commas, as 1,5-anhydroglucitol does."""
-    parts = text.split(",")
-    while parts:
-        length = next((n for n in range(len(parts), 0, -1) if ",".join(parts[:n]) in known), 0)
-        if not length:
-            return
+def _members(run: Run, outcome: str, unflagged: bool, best: pl.DataFrame) -> pl.DataFrame:
+    """The model (its rank), exposure and effect of each member of the `best` models."""
+    if (name := "model_members" + "_unflagged" * unflagged) in run.tables:
+        return run.rows(name, outcome=outcome).filter(pl.col("model") <= len(best))
+    known = set(run.rows("exposures", outcome=outcome)["exposure"])
+    cells = [
+        (model, exposure, float(effect))
+        for model, (exposures, effects) in enumerate(best.select("exposures", "effects").rows(), 1)
+        for exposure, effect in zip(
+            split_names(exposures, known), effects.strip("[]").split(","), strict=False
+        )
+    ]
+    return pl.DataFrame(cells, {"model": pl.Int64, "exposure": pl.String, "effect": pl.Float64}, orient="row")
+
+
+def split_names(text: str | None, known: Set[str]) -> Iterator[str]:
+    """Undoes a join by commas of names that may hold commas, for a result that has no table of members."""
+    parts = (text or "").split(",")
+    while length := next((n for n in range(len(parts), 0, -1) if ",".join(parts[:n]) in known), 0):
         yield ",".join(parts[:length])
         del parts[:length]
 
 
-def diagnostics(result: "Result", outcome: str | None = None, *, model: int = 1) -> Chart:
+def diagnostics(run: Run, outcome: str | None = None, *, model: int = 1, into: Into = None) -> Plot:
     """Each variant's observed effect on the outcome against the predicted one, coloured by q and Cook's distance.
 
     Args:
         model: The rank of a leading model.
     """
-    own = choose(result.diagnostics, outcome=outcome)
-    require(model in set(own["model"]), f"model must be from 1 to {own['model'].max()}, not {model}.")
-    own, variants = rows_of(own, model=model), rows_like(result.variants, own, "outcome")
-    ids = own["variant"].tolist()
-    genes = variants["gene"].tolist() if "gene" in variants else [None] * len(ids)
-    names = [
-        f"{gene} ({name})" if isinstance(gene, str) else name for name, gene in zip(ids, genes, strict=True)
-    ]
-    x, y, flagged = numbers(own, "predicted"), numbers(own, "observed"), variants["flagged"].to_numpy(bool)
-    panels = []
-    for column, limit_column, title, label in (
+    own = choose(run.scan("diagnostics"), outcome=outcome)
+    require(model in own["model"], f"`model` must be from 1 to {own['model'].n_unique()}, not {model}.")
+    own, fitted = own.filter(model=model), own["outcome"][0]
+    variants = run.rows("variants", outcome=fitted)
+    genes = variants["gene"] if "gene" in variants else [None] * len(own)
+    names = [f"{gene} ({name})" if gene else name for name, gene in zip(own["variant"], genes, strict=True)]
+    x, y, flagged = numbers(own, "predicted"), numbers(own, "observed"), variants["flagged"].to_numpy()
+    members = _members(run, fitted, False, run.rows("models", outcome=fitted).head(model)).filter(model=model)
+    title = f"Fit of {'the best model' if model == 1 else f'model {model}'} of {shorten(fitted)}: "
+    title += joined(map(shorten, members["exposure"]), 4) or "no exposure"
+    caption = (
+        "Each point is a variant. An outlier lies far from the dashed line, and an influential variant moves the "
+        "fit. Those past the limit are named. "
+    ) + (
+        "A variant is flagged if its probability of being an outlier is above a half."
+        if is_robust(run, fitted)
+        else "A variant that is past a limit in every leading model is flagged."
+    )
+    plot = Plot(into, title, caption, [2.2], shares=(1, 1))
+    measures = (
         ("q", "q_limit", "Outliers", "q"),
-        ("cooks_distance", "cooks_limit", "Influential variants", "Cook's distance"),
-    ):
+        ("cooks_distance", "cooks_limit", "Influence", "Cook's distance"),
+    )
+    for axes, (column, limit_column, heading, label) in zip(plot.panels[0], measures, strict=True):
         values, limit = np.nan_to_num(numbers(own, column), posinf=1e9), numbers(own, limit_column)[0]
         order = np.argsort(values)
         named = [at for at in order[::-1][:_LABELLED_VARIANTS] if values[at] > limit]
-        tips = [f"{names[at]}: {label} {values[at]:.3g}" for at in order]
-        drawn: list[Mark] = [
-            Line([x.min(), x.max()], [x.min(), x.max()], marks.GREY, width=1, dash=marks.DASHED)
-        ]
-        if flagged.any():
-            drawn.append(Points(x[flagged], y[flagged], INK, size=14, hollow=True, name="Flagged"))
-        drawn.append(Points(x[order], y[order], shades=values[order], tips=tips))
-        drawn.append(Labels(x[named], y[named], texts=[names[at] for at in named]))
         # One extreme variant would otherwise wash out the others that are past the limit.
-        most = np.clip(values.max(), limit, 2 * limit) if limit > 0 else 1
-        axes = Axis("Predicted effect on the outcome / its SE"), Axis("Observed effect / its SE")
-        title += f": {label} above {limit:.3g}" if limit > 0 else ""
-        panels.append(Panel(*axes, drawn, title, ColourScale(label, 0, most)))
-    members = rows_like(result.models, own, "outcome")["exposures"].iloc[model - 1]
-    members = joined(split_names(members, set(result.design["exposure"])), 4) or "no exposure"
-    return Chart(
-        f"Fit of {'the best model' if model == 1 else f'model {model}'} of {first(own, 'outcome')}: {members}",
-        "Each point is a variant. An outlier lies far from the dashed line, and an influential variant moves the "
-        "fit. Those past the limit are named, and one that is so in every leading model is flagged.",
-        [panels],
-        [300],
-        FULL_WIDTH,
-    )
+        shading = colour_bar(
+            axes, label, 0, np.clip(values.max(), limit, 2 * limit) if limit > 0 else 1, RISING
+        )
+        axes.plot([x.min(), x.max()], [x.min(), x.max()], **GUIDE)
+        dots(axes, x[order], y[order], shading.to_rgba(values[order]), edgecolors=SLATE, linewidths=0.3)
+        dots(axes, x[flagged], y[flagged], INK, 7.5, hollow=True, label="Flagged")
+        name_points(axes, x[named], y[named], [names[at] for at in named])
+        panel_title(axes, heading + f": {label} above {limit:.3g}" * bool(limit > 0))
+        axes.set(xlabel="Predicted effect / SE", ylabel="Observed effect / SE")
+        axes.locator_params(nbins=6)
+    return plot.finish()
 
 
-def correlations(result: "Result", outcome: str | None = None, *, top: int = 250) -> Chart:
+def correlations(run: Run, outcome: str | None = None, *, top: int = 250, into: Into = None) -> Plot:
     """The correlations between the exposures' genetic effects, with similar exposures together.
 
     Args:
         top: How many of the leading exposures to show.
     """
-    ranked = choose(result.exposures, outcome=outcome)
-    pairs = rows_like(result.correlations, ranked, "outcome")
-    shown = leading(
-        ranked[ranked["exposure"].isin({*pairs["exposure"].unique(), *pairs["other"].unique()})], top
-    )
-    require_data(len(shown) > 1, "Correlations need at least two exposures.")
-    names = pd.Index(shown["exposure"])
-    rows, columns = (names.get_indexer(pd.Index(pairs[side])) for side in ("exposure", "other"))
-    both, matrix = (rows >= 0) & (columns >= 0), np.eye(len(names))
-    matrix[rows[both], columns[both]] = matrix[columns[both], rows[both]] = numbers(pairs, "r")[both]
-    order = _chain(np.nan_to_num(np.abs(matrix)))
+    ranked = choose(run.scan("exposures"), outcome=outcome)
+    pairs = run.rows("correlations", outcome=ranked["outcome"][0])
+    paired = pl.concat([pairs["exposure"], pairs["other"]]).unique().to_list()
+    names = leading(ranked.filter(pl.col("exposure").is_in(paired)), top)["exposure"].to_list()
+    require_data(len(names) > 1, "Correlations need at least two exposures.")
+    place = pl.col("exposure", "other").replace_strict(names, range(len(names)), default=None)
+    pairs, matrix = pairs.select(place, "r").drop_nulls(), np.eye(len(names))
+    rows, columns = pairs["exposure"].to_numpy(), pairs["other"].to_numpy()
+    matrix[rows, columns] = matrix[columns, rows] = numbers(pairs, "r")
+    order = _chain(np.abs(matrix))
     # In order of MIP, so that the leaders keep their labels when not all fit.
-    ticks = list(zip(np.argsort(order).tolist(), names, strict=True))
-    ticks = ticks if len(ticks) <= _MAX_NAMED else ticks[:12]
-    edges = -0.5, len(names) - 0.5
-    panel = Panel(
-        Axis("", *edges, ticks, turned=True),
-        Axis("", *edges[::-1], ticks),
-        [marks.Cells(edges, edges, shades=matrix[np.ix_(order, order)])],
-        colours=ColourScale("Correlation", -1, 1, marks.DIVERGING),
+    ticks: dict[int, str] = {}
+    for at, name in zip(np.argsort(order).tolist(), names, strict=True):
+        if all(abs(at - other) >= len(names) / _MAX_NAMED for other in ticks):
+            ticks[at] = name
+    caption = (
+        "These are correlations of effects across the variants. Exposures in one dark block share their evidence. "
+        "Where not every name fits, those with the higher MIPs are given."
     )
-    side = float(np.clip(14 * len(names), 260, 640))
-    return Chart(
-        f"Correlation between the exposures{out_of(len(shown), len(ranked))}",
-        "Of their effects across the variants. Exposures in one dark block share their evidence. Where not every "
-        "name fits, those with the higher MIPs are given.",
-        [[panel]],
-        [side],
-        side + 120 + max(text_width(shorten(name)) for _, name in ticks),
+    title = f"Correlation between the exposures{out_of(len(names), len(ranked))}"
+    plot = Plot(into, title, caption, [float(np.clip(0.11 * len(names), 2, 5.4))])
+    shading = colour_bar(plot.axes, "Correlation", -1, 1, DIVERGING)
+    plot.axes.imshow(
+        matrix[np.ix_(order, order)], shading.cmap, vmin=-1, vmax=1, aspect="auto", interpolation="none"
     )
+    plot.axes.set_yticks(list(ticks), [shorten(name) for name in ticks.values()])
+    name_columns(plot, plot.axes, list(ticks), list(ticks.values()))
+    return plot.finish()
 
 
 def _chain(likeness: Floats) -> list[int]:
@@ -244,44 +238,37 @@ def _chain(likeness: Floats) -> list[int]:
     return order
 
 
-def sensitivity(result: "Result", outcome: str | None = None, *, top: int = 6) -> Chart:
+def sensitivity(run: Run, outcome: str | None = None, *, top: int = 6, into: Into = None) -> Plot:
     """The leading exposures' inclusion probabilities as the prior is varied.
 
     Args:
         top: How many exposures to show.
     """
-    require_data(
-        "sensitivity" in result.tables, "The prior was not varied. Run bma without --skip sensitivity."
-    )
-    ranked = choose(result.exposures, outcome=outcome)
-    names = leading(ranked, top)["exposure"].tolist()
-    own, panels = rows_like(result.sensitivity, ranked, "outcome"), []
-    own = own[own["exposure"].isin(names)].sort_values("value")
-    value, mip = numbers(own, "value"), numbers(own, "mip")
-    parameters, exposures = own["parameter"].to_numpy(), own["exposure"].to_numpy()
-    for parameter, label in (("prior_prob", "Prior probability"), ("prior_variance", "Prior variance")):
-        drawn: list[Mark] = [marks.upright(result.run["settings"][parameter])]
+    require_data(run.has("sensitivity"), "The prior was not varied. Run bma without skipping sensitivity.")
+    ranked = choose(run.scan("exposures"), outcome=outcome)
+    names, fitted = leading(ranked, top)["exposure"], ranked["outcome"][0]
+    own = run.rows("sensitivity", outcome=fitted).sort("value")
+    require_data(has_values(own, "mip"), "The prior was not varied for this outcome.")
+    caption = "A ranking that holds from left to right does not rest on the prior. The upright line marks its value."
+    plot = Plot(into, f"Sensitivity to the prior, for {shorten(fitted)}", caption, [1.5], shares=(1, 1))
+    parameters = {"prior_prob": "Prior probability", "prior_variance": "Prior variance"}
+    for axes, (parameter, label) in zip(plot.panels[0], parameters.items(), strict=True):
+        if used := run.details[fitted].get(parameter, run.settings[parameter]):
+            axes.axvline(used, **GUIDE)
         for number, name in enumerate(names):
-            at, (colour, shape, dash) = (parameters == parameter) & (exposures == name), marks.style(number)
+            curve, (colour, marker, dash) = own.filter(parameter=parameter, exposure=name), style(number)
             # The later ones are smaller, so that all show where they coincide.
-            drawn += [
-                Line(value[at], mip[at], colour, dash=dash),
-                Points(value[at], mip[at], colour, shape=shape, size=max(12 - 1.5 * number, 6), name=name),
-            ]
-        panels.append(Panel(Axis(label, 0), Axis("MIP", -0.04, 1.05), drawn))
-    return Chart(
-        f"Sensitivity to the prior, for {first(ranked, 'outcome')}",
-        "A ranking that holds from left to right does not rest on the prior. The upright line is the setting used.",
-        [panels],
-        [220],
-        FULL_WIDTH,
-    )
+            look: dict[str, Any] = {"marker": marker, "ms": max(6 - 0.7 * number, 2.5), "mew": 0}
+            # matplotlib leaves a name that starts with an underscore out of a legend.
+            axes.plot(curve["value"], curve["mip"], color=colour, ls=dash, lw=0.9, label=f" {name}", **look)
+        axes.set(xlabel=label, ylabel="MIP", xlim=(0, None), ylim=(-0.05, 1.06))
+    return plot.finish()
 
 
-def _of_fit(result: "Result", name: str, outcome: str | None, unflagged: bool) -> pd.DataFrame:
-    own = choose(result.tables[name], outcome=outcome)
+def _of_fit(run: Run, name: str, outcome: str | None, unflagged: bool) -> pl.DataFrame:
+    own = choose(run.scan(name), outcome=outcome)
     if unflagged:
-        own = rows_like(result.tables[f"{name}_unflagged"], own, "outcome")
+        own = run.rows(f"{name}_unflagged", outcome=own["outcome"][0])
         require_data(len(own), "Too few variants were left to repeat the analysis without the flagged ones.")
     return own
 

@@ -1,27 +1,18 @@
 """Estimates with their intervals, one to a row."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from omicmr.base.types import Floats
-from omicmr.report.charts.marks import (
-    BLUE,
-    ROW_HEIGHT,
-    Axis,
-    Mark,
-    Panel,
-    Points,
-    Segments,
-    Shape,
-    rows_axis,
-    upright,
-)
-from omicmr.report.plots.select import numbers
+from omicmr.report.plots.canvas import dots, name_rows
+from omicmr.report.plots.style import BLUE, GUIDE
 
-Z_95 = 1.959963984540054
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CAPTION = "Estimates have 95% intervals. An interval that reaches the edge runs beyond it."
 
 
 class Series(NamedTuple):
@@ -32,60 +23,42 @@ class Series(NamedTuple):
     low: Floats
     high: Floats
     colour: str = BLUE
-    shape: Shape = "circle"
+    marker: str = "o"
     name: str | None = None
 
 
-def intervals(table: pd.DataFrame, beta: str = "beta", se: str = "se") -> tuple[Floats, Floats, Floats]:
-    """Each estimate and its 95% interval: the method's own if it gives one, or else the normal one."""
-    middle, reach = numbers(table, beta), Z_95 * numbers(table, se)
-    low, high = numbers(table, "ci_low"), numbers(table, "ci_high")
-    return (
-        middle,
-        np.where(np.isnan(low), middle - reach, low),
-        np.where(np.isnan(high), middle + reach, high),
-    )
-
-
-def forest_panel(names: Sequence[str], series: Sequence[Series], label: str, line: float = 0) -> Panel:
+def draw_forest(
+    axes: "Axes", names: Sequence[str], series: Sequence[Series], label: str, labelled: bool = True
+) -> None:
     """With the figures beside it, if each row has one estimate."""
-    drawn: list[Mark] = [upright(line)]
+    axes.axvline(0, **GUIDE)
     for each in series:
-        drawn.append(Segments((each.low, each.high), each.rows, each.colour))
-        drawn.append(Points(each.beta, each.rows, each.colour, shape=each.shape, name=each.name))
+        axes.hlines(each.rows, each.low, each.high, each.colour, linewidth=0.8)
+        dots(axes, each.beta, each.rows, each.colour, marker=each.marker, label=each.name)
     rows, beta, low, high = (
-        np.concatenate(parts) for parts in zip(*(each[:4] for each in series), strict=True)
+        np.concatenate(part) for part in zip(*(each[:4] for each in series), strict=True)
     )
-    beside = []
-    if np.array_equal(np.sort(rows), np.arange(len(names))):
-        beside = _figures(np.c_[beta, low, high][np.argsort(rows)])
-    return Panel(
-        _axis(label, np.r_[beta, line], low, high), rows_axis(names), drawn, beside=beside, striped=True
+    is_one_each = np.array_equal(np.sort(rows), np.arange(len(names)))
+    name_rows(
+        axes, names, _figures(np.c_[beta, low, high][np.argsort(rows)]) if is_one_each else (), labelled
     )
+    axes.set_xlabel(label)
+    axes.locator_params("x", nbins=5)
+    # An interval far wider than the usual one runs off the edge, so that it does not flatten the rest.
+    if len(widths := (high - low)[np.isfinite(high - low)]):
+        least, most = np.nanmin(beta, initial=0), np.nanmax(beta, initial=0)
+        room, (start, end) = 2 * np.median(widths) + (most - least) / 2, axes.get_xlim()
+        if room > 0:
+            axes.set_xlim(max(start, least - room), min(end, most + room))
 
 
 def _figures(rows: Floats) -> list[str]:
     """All to the same decimals, which give the usual row three digits."""
-    sizes = np.nanmax(np.abs(rows), axis=1)
+    sizes = np.nan_to_num(np.abs(rows), posinf=0).max(1)
     usual = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
     form = f".{max(0, 2 - int(np.floor(np.log10(usual))))}f" if 1e-4 <= usual < 1e6 else ".2e"
     texts = (
-        f"{beta:{form}}" + ("" if np.isnan(low + high) else f" ({low:{form}} to {high:{form}})")
+        "" if np.isnan(beta) else f"{beta:{form}}" + f" ({low:{form}} to {high:{form}})" * (low < high)
         for beta, low, high in rows.tolist()
     )
     return [text.replace("-", "−") for text in texts]
-
-
-def _axis(label: str, points: Floats, low: Floats, high: Floats) -> Axis:
-    """An interval far wider than the usual one runs off the edge, so that it does not flatten the rest."""
-    widths = (high - low)[np.isfinite(high - low)]
-    if not len(widths):
-        return Axis(label)
-    least, most = np.nanmin(points), np.nanmax(points)
-    room = 2 * np.median(widths) + (most - least) / 2
-    start, end = least - room, most + room
-    return Axis(label, start if np.nanmin(low) < start else None, end if np.nanmax(high) > end else None)
-
-
-def height_of(rows: float) -> float:
-    return ROW_HEIGHT * (rows + 0.2)

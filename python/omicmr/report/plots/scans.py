@@ -1,257 +1,279 @@
-"""Plots of the estimates of many exposures on one outcome."""
+"""Plots of many exposures against one outcome."""
 
-import math
+from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.base.types import Floats
 from omicmr.data.intervals import chromosome_order
-from omicmr.report.charts import marks
-from omicmr.report.charts.marks import (
-    BLUE,
-    FULL_WIDTH,
-    GREY,
-    RED,
-    SLATE,
-    Axis,
-    Chart,
-    Labels,
-    Line,
-    Mark,
-    Panel,
-    Points,
+from omicmr.report.plots.canvas import (
+    Into,
+    Plot,
+    dots,
+    name_points,
+    name_rows,
+    panel_title,
+    rows_height,
+    strength_axis,
 )
-from omicmr.report.charts.scales import KNEE
-from omicmr.report.plots.forests import Series, forest_panel, height_of, intervals
-from omicmr.report.plots.select import choose, first, leading, numbers, out_of, require_data
-from omicmr.report.wording import FDR, method_label, method_name, p_value
+from omicmr.report.plots.forests import CAPTION, Series, draw_forest
+from omicmr.report.plots.style import BLUE, FAINT, GREY, GUIDE, HALF_WIDTH, PALE, VERDICTS, style
+from omicmr.report.run import Run, matching
+from omicmr.report.select import choose, has_values, intervals, leading, numbers, out_of, require_data
+from omicmr.report.verdicts import FINDINGS, IS_TESTED, Verdicts, names_of, ranked
+from omicmr.report.wording import FDR, method_label, method_name, probability, shorten
 
 if TYPE_CHECKING:
-    from omicmr.result import Result
+    from matplotlib.axes import Axes
 
 MIN_P = 1e-300
 _MEDIAN_CHI_SQUARE = 0.454936423119572
 _ALWAYS_NAMED = 3
-_FOUND = f"FDR ≤ {FDR:.0%}"
 
 
-class Tests(NamedTuple):
-    """The exposures that have a p-value for one outcome and method, from the least.
+def neg_log10(p: Floats) -> Floats:
+    return -np.log10(np.maximum(p, MIN_P))
 
-    Attributes:
-        raw: Whether the p-values are those of a ridge that could not be calibrated.
-        found: How many pass the false discovery rate.
-    """
 
-    table: pd.DataFrame
-    p: Floats
-    raw: bool
-    found: int
+def mark_verdicts(axes: "Axes", pairs: pl.DataFrame, x: Floats, y: Floats, rest: object = GREY) -> None:
+    """A point for each pair, in its verdict's colour and shape. `rest` colours those with no evidence."""
+    verdicts = pairs["verdict"].to_numpy()
+    for order, (verdict, ((colour, marker, _), label)) in enumerate(VERDICTS.items()):
+        own = verdicts == verdict
+        if verdict == "none":
+            shade = rest if isinstance(rest, str) else np.asarray(rest)[own].tolist()
+            dots(axes, x[own], y[own], shade, 3.5 if len(x) <= 200 else 2.2, zorder=2)
+        else:
+            dots(axes, x[own], y[own], colour, 4.5, marker=marker, label=label, zorder=5 - order / 10)
 
-    @classmethod
-    def of(cls, own: pd.DataFrame) -> "Tests":
-        raw = "p_raw" in own and bool(own["p"].isna().all())
-        p = numbers(own, "p_raw" if raw else "p")
-        order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
-        return cls(own.iloc[order], p[order], raw, int((numbers(own, "fdr") <= FDR).sum()))
+
+def name_findings(
+    axes: "Axes", pairs: pl.DataFrame, x: Floats, y: Floats, names: list[str], most: int
+) -> None:
+    """`pairs` are ranked. If none is a finding, the first few are named."""
+    require(most >= 0, f"`labels` cannot be {most}.")
+    count = int(pairs["verdict"].is_in(FINDINGS).sum()) or _ALWAYS_NAMED
+    named = np.flatnonzero(~np.isnan(x[:count] + y[:count]))[:most]
+    name_points(axes, x[named], y[named], [names[row] for row in named])
+
+
+def draw_verdicts(plot: Plot, pairs: pl.DataFrame, names: list[str], label: str) -> None:
+    """In two panels, a row for each pair: its pip, and its effect."""
+    (left, right), rows = plot.panels[0], np.arange(len(pairs), dtype=float)
+    pip, series = np.nan_to_num(numbers(pairs, "pip")), []
+    for verdict, ((colour, marker, _), name) in VERDICTS.items():
+        if (own := (pairs["verdict"] == verdict).to_numpy()).any():
+            left.barh(rows[own], pip[own], 0.66, color=colour)
+            series.append(Series(rows[own], *intervals(pairs.filter(own)), colour, marker, name))
+    name_rows(left, names, ["" if value is None else probability(value) for value in pairs["pip"]])
+    left.set(xlabel="Probability of being causal (pip)", xlim=(0, 1))
+    draw_forest(right, names, series, label, labelled=False)
+
+
+class _Tests(NamedTuple):
+    """The exposures that were tested for one outcome, from the strongest."""
+
+    pairs: pl.DataFrame
+    verdicts: Verdicts
 
     @property
     def heights(self) -> Floats:
-        return -np.log10(np.maximum(self.p, MIN_P))
+        return neg_log10(numbers(self.pairs, "p"))
 
     @property
     def subject(self) -> str:
-        method = f", by {method_name(first(self.table, 'method'))}" if "method" in self.table else ""
-        return f" for {first(self.table, 'outcome')}{method}" if "outcome" in self.table else ""
+        outcome, method = self.pairs["outcome"][0], self.verdicts.method
+        by = f", by {method_name(method)}" if method and not self.verdicts.joint else ""
+        return f" for {shorten(outcome)}{by}" if outcome else ""
 
-    @property
-    def inflation(self) -> float:
-        """The median χ² over its expectation."""
-        from statistics import NormalDist
-
-        return NormalDist().inv_cdf(max(float(np.median(self.p)), MIN_P) / 2) ** 2 / _MEDIAN_CHI_SQUARE
-
-    def axis(self) -> Axis:
-        label = f"−log₁₀ {'raw p' if self.raw else 'p'}"
-        # One huge value would otherwise flatten all that lies near the threshold.
-        if self.heights[0] > 2 * KNEE:
-            return Axis(f"{label}, compressed above {KNEE:.0f}", 0, scale="compressed")
-        return Axis(label, 0)
-
-    def points(self, x: Floats, rows: np.ndarray, colour: str, **look: object) -> Points:
-        """Small dots, unless they are few or findings."""
-        few = len(self.p) <= 200 or "name" in look
-        named = zip(self.table["exposure"].iloc[rows], self.p[rows], strict=True) if few else ()
-        tips = [f"{name}: {p_value(p)}" for name, p in named]
-        return Points(x[rows], self.heights[rows], colour, size=7 if few else 4, tips=tips, **look)  # type: ignore[arg-type]
-
-    def findings(self, x: Floats, labels: int) -> list[Mark]:
-        """Marks and names those that pass, with the direction of their effects."""
-        require(labels >= 0, f"labels cannot be {labels}.")
-        rows = np.flatnonzero(~np.isnan(x[: self.found]))
-        raises = numbers(self.table, "beta")[rows] >= 0
-        drawn: list[Mark] = []
-        if raises.any():
-            drawn.append(self.points(x, rows[raises], RED, shape="up", name=f"{_FOUND}, raises the outcome"))
-        if not raises.all():
-            drawn.append(self.points(x, rows[~raises], BLUE, shape="down", name=f"{_FOUND}, lowers it"))
-        named = np.flatnonzero(~np.isnan(x[: max(self.found, _ALWAYS_NAMED)]))[:labels]
-        return [
-            *drawn,
-            Labels(x[named], self.heights[named], texts=self.table["exposure"].iloc[named].tolist()),
-        ]
-
-    def threshold(self) -> list[Mark]:
-        return [] if self.raw else [marks.level(-math.log10(FDR / len(self.p)), SLATE, "Bonferroni, 5%")]
+    def draw_axis(self, axes: "Axes") -> None:
+        # The joint model's verdicts do not follow p, so a line would mislead.
+        line = -np.log10(FDR / len(self.pairs)) * (not (self.verdicts.raw or self.verdicts.joint))
+        if line:
+            axes.axhline(line, **GUIDE, label="Bonferroni, 5%")
+        strength_axis(axes, self.heights, f"−log₁₀ {'raw p' if self.verdicts.raw else 'p'}", line)
 
 
-def _tests(result: "Result", outcome: str | None, method: str | None) -> Tests:
-    tests = Tests.of(choose(result.estimates, outcome=outcome, method=method))
-    require_data(len(tests.p), "No exposure has a p-value here. See the status column of estimates.")
-    return tests
+def _tests(run: Run, outcome: str | None, method: str | None) -> _Tests:
+    verdicts = Verdicts(run, method)
+    require_data(verdicts.outcomes, "The result has no estimates.")
+    pairs = choose(verdicts.pairs, outcome=verdicts.outcomes[0] if outcome is None else outcome)
+    pairs = pairs.filter(IS_TESTED)
+    require_data(
+        has_values(pairs, "p"), "No exposure has a p-value here. See the status column of estimates."
+    )
+    return _Tests(ranked(pairs), verdicts)
+
+
+def evidence(run: Run, outcome: str | None = None, *, top: int = 15, into: Into = None) -> Plot:
+    """The leading genes' verdicts and probabilities of being causal, beside their effects.
+
+    Args:
+        top: How many genes to show.
+    """
+    verdicts = Verdicts(run)
+    require_data(verdicts.joint, "The result has no evidence table, as the joint model did not run.")
+    pairs = ranked(choose(verdicts.pairs, outcome=verdicts.outcomes[0] if outcome is None else outcome))
+    pairs = pairs.filter(IS_TESTED)
+    require_data(has_values(pairs, "pip"), "No gene has a pip here. See the status column of evidence.")
+    shown, outcome = leading(pairs, top), shorten(pairs["outcome"][0])
+    caption = (
+        "pip is the probability that a gene is causal, when the genes of its locus and direct effects compete. The "
+        "effect, with its 95% interval, is that of the gene fitted alone, so a linked gene can have a clear one."
+    )
+    title = f"Verdicts for {outcome}{out_of(len(shown), len(pairs))}"
+    plot = Plot(into, title, caption, [rows_height(len(shown))], shares=(1, 1))
+    draw_verdicts(plot, shown, names_of(shown), f"Effect on {outcome} per unit")
+    return plot.finish()
 
 
 def manhattan(
-    result: "Result", outcome: str | None = None, method: str | None = None, *, labels: int = 15
-) -> Chart:
-    """Each exposure's evidence along the genome, at its lead variant.
+    run: Run, outcome: str | None = None, method: str | None = None, *, labels: int = 15, into: Into = None
+) -> Plot:
+    """Each exposure's evidence along the genome, at its lead variant, under its pip if it has one.
 
     Args:
         labels: The most findings to name.
     """
-    tests = _tests(result, outcome, method)
-    pos = numbers(tests.table, "lead_pos")
-    codes, chroms = pd.factorize(tests.table["chrom"].where(~np.isnan(pos)))
-    require_data(len(chroms), "The exposures have no positions.")
-    x, shade, ticks, start = pos / 1e6, np.zeros(len(pos), bool), [], 0.0
-    axis = Axis(f"Position on chromosome {chroms[0]} (Mb)")
-    if len(chroms) > 1:
-        spans = pd.Series(x).groupby(codes).agg(["min", "max"]).loc[0:].to_numpy()
-        gap = max(np.diff(spans).sum(), 1e-6) * 0.1 / len(chroms)
-        for number, code in enumerate(
-            sorted(range(len(chroms)), key=lambda at: chromosome_order(chroms[at]))
-        ):
-            (low, high), own = spans[code], codes == code
-            x[own] += start - low
-            shade[own] = number % 2
-            ticks.append((start + (high - low) / 2, chroms[code]))
-            start += high - low + gap
-        axis = Axis("Chromosome", -2 * gap, start + gap, ticks)
-    rest = np.arange(tests.found, len(x))
-    drawn = [
-        tests.points(x, rest[~shade[rest]], SLATE),
-        tests.points(x, rest[shade[rest]], GREY),
-        *tests.threshold(),
-        *tests.findings(x, labels),
-    ]
-    return Chart(
-        f"Evidence along the genome{tests.subject}",
-        "Each point is an exposure, at its lead variant. Neighbours that rise together may share instruments, and "
-        "then cannot be told apart.",
-        [[Panel(axis, tests.axis(), drawn)]],
-        [290],
-        FULL_WIDTH,
+    tests = _tests(run, outcome, method)
+    pairs, x = tests.pairs, numbers(tests.pairs, "lead_pos") / 1e6
+    require_data(
+        has_values(pairs, "lead_pos") and has_values(pairs, "chrom"), "The exposures have no positions."
     )
+    chrom = pairs["chrom"].cast(pl.String).fill_null("").to_numpy()
+    x[chrom == ""] = np.nan
+    chroms = sorted(set(chrom[~np.isnan(x)]), key=chromosome_order)
+    tracks = [numbers(pairs, "pip")] * has_values(pairs, "pip") + [tests.heights]
+    caption = "Each point is an exposure, at its lead variant. " + (
+        "p tests a gene alone, so the neighbours of a causal gene rise with it. pip weighs them against each other."
+        if tracks[1:]
+        else "Neighbours that rise together may share instruments, and then cannot be told apart."
+    )
+    heights = [1.2, 1.2] if tracks[1:] else [2.0]
+    plot = Plot(into, f"Evidence along the genome{tests.subject}", caption, heights, sharex=True)
+    bottom, shade = plot.panels[-1][0], np.full(len(x), GREY)
+    bottom.set_xlabel(f"Position on chromosome {chroms[0]} (Mb)")
+    if len(chroms) > 1:
+        spans = np.array([(np.nanmin(x[chrom == name]), np.nanmax(x[chrom == name])) for name in chroms])
+        lengths = np.diff(spans).ravel()
+        gap = max(lengths.sum(), 1e-6) * 0.1 / len(chroms)
+        starts = np.cumsum(lengths + gap) - lengths
+        for number, name in enumerate(chroms):
+            x[chrom == name] += starts[number] - spans[number, 0]
+            shade[chrom == name] = (GREY, PALE)[number % 2]
+        _name_chromosomes(bottom, starts + lengths / 2, chroms, starts[-1] + lengths[-1] + gap)
+    for (axes,), y in zip(plot.panels, tracks, strict=True):
+        mark_verdicts(axes, pairs, x, y, shade)
+    name_findings(plot.axes, pairs, x, tracks[0], names_of(pairs), labels)
+    tests.draw_axis(bottom)
+    if tracks[1:]:
+        plot.axes.set(ylabel="pip", ylim=(-0.03, 1.2), yticks=[0, 0.5, 1])
+    return plot.finish()
 
 
-def qq(result: "Result", outcome: str | None = None, method: str | None = None) -> Chart:
+def _name_chromosomes(axes: "Axes", middles: Floats, names: list[str], end: float) -> None:
+    """A short chromosome goes unnamed if its name would touch the last one."""
+    kept: list[int] = []
+    for at, name in enumerate(names):
+        if not kept or middles[at] - middles[kept[-1]] > 0.007 * end * (len(name + names[kept[-1]]) + 0.5):
+            kept.append(at)
+    axes.set_xticks(middles[kept], [names[at] for at in kept])
+    axes.set(xlabel="Chromosome", xlim=(-0.01 * end, 1.01 * end))
+
+
+def qq(run: Run, outcome: str | None = None, method: str | None = None, *, into: Into = None) -> Plot:
     """The p-values against those expected if no exposure had an effect."""
     from scipy.special import betaincinv
 
-    tests = _tests(result, outcome, method)
-    count = len(tests.p)
-    expected = -np.log10((np.arange(count) + 0.5) / count)
-    ranks = np.unique(np.geomspace(1, count, 60).round())
-    bounds = -np.log10(betaincinv(ranks, count + 1 - ranks, [[0.975], [0.025]]))
-    drawn = [
-        marks.Band(expected[ranks.astype(int) - 1], bounds, marks.FAINT, name="95% range under no effect"),
-        Line([0, expected[0]], [0, expected[0]], GREY, width=1, dash=marks.DASHED),
-        tests.points(expected, np.arange(count), BLUE),
-    ]
-    return Chart(
-        f"QQ plot{tests.subject}",
+    tests = _tests(run, outcome, method)
+    p = tests.pairs["p"].drop_nulls().sort().to_numpy()
+    expected = -np.log10((np.arange(len(p)) + 0.5) / len(p))
+    ranks = np.unique(np.geomspace(1, len(p), 60).round())
+    low, high = -np.log10(betaincinv(ranks, len(p) + 1 - ranks, [[0.975], [0.025]]))
+    caption = (
         "Points should follow the line, and leave it only at the right. λ, the median χ² over its expectation, is "
-        "above 1 if the tests are inflated or many exposures have effects, and below 1 if they are conservative.",
-        [[Panel(Axis("Expected −log₁₀ p", 0), tests.axis(), drawn, f"λ = {tests.inflation:.2f}")]],
-        [290],
+        "above 1 if the tests are inflated or many exposures have effects, and below 1 if they are conservative."
     )
+    plot = Plot(into, f"QQ plot{tests.subject}", caption, [2.2], HALF_WIDTH)
+    axes, band = plot.axes, expected[ranks.astype(int) - 1]
+    axes.fill_between(band, low, high, color=FAINT, linewidth=0, label="95% range under no effect")
+    axes.plot([0, expected[0]], [0, expected[0]], **GUIDE)
+    dots(axes, expected, neg_log10(p), BLUE, 3.5 if len(p) <= 200 else 2.2)
+    inflation = NormalDist().inv_cdf(max(float(np.median(p)), MIN_P) / 2) ** 2 / _MEDIAN_CHI_SQUARE
+    panel_title(axes, f"λ = {inflation:.2f}")
+    axes.set(xlabel="Expected −log₁₀ p", xlim=(0, None))
+    strength_axis(
+        axes, np.r_[tests.heights, high], f"Observed −log₁₀ {'raw p' if tests.verdicts.raw else 'p'}"
+    )
+    return plot.finish()
 
 
 def volcano(
-    result: "Result", outcome: str | None = None, method: str | None = None, *, labels: int = 8
-) -> Chart:
+    run: Run, outcome: str | None = None, method: str | None = None, *, labels: int = 8, into: Into = None
+) -> Plot:
     """Each exposure's evidence against its estimate.
 
     Args:
         labels: The most findings to name.
     """
-    tests = _tests(result, outcome, method)
-    beta = numbers(tests.table, "beta")
+    tests = _tests(run, outcome, method)
+    require_data(has_values(tests.pairs, "beta"), "No exposure has an estimate here.")
+    pairs, beta, y = tests.pairs, numbers(tests.pairs, "beta"), tests.heights
     # Weak instruments give a few wild estimates, which would squeeze all others into a line.
-    reach = 2 * max(np.nanquantile(np.abs(beta), 0.99), np.abs(beta[: tests.found]).max(initial=0))
-    x, rest = np.where(np.abs(beta) > reach, np.nan, beta), np.arange(tests.found, len(beta))
-    wild = rest[np.isnan(x[rest])]
-    drawn = [marks.upright(0, dash=marks.DOTTED), tests.points(x, rest, GREY), *tests.threshold()]
-    if len(wild):
-        drawn.append(tests.points(beta.clip(-reach, reach), wild, GREY, hollow=True, name="Beyond the axis"))
-    return Chart(
-        f"Volcano plot{tests.subject}",
-        "Each point is an exposure. Estimates are in outcome units per exposure unit.",
-        [
-            [
-                Panel(
-                    Axis("Estimate"),
-                    tests.axis(),
-                    [*drawn, *tests.findings(x, labels)],
-                    f"{len(beta):,} tested",
-                )
-            ]
-        ],
-        [290],
-    )
+    found = np.abs(beta[pairs["verdict"].is_in(FINDINGS).to_numpy()])
+    reach = 2 * np.nanmax(found, initial=np.nanquantile(np.abs(beta), 0.99))
+    wild = np.abs(beta) > reach
+    caption = "Each point is an exposure. Estimates are in outcome units per exposure unit."
+    plot = Plot(into, f"Volcano plot{tests.subject}", caption, [2.2], HALF_WIDTH)
+    axes, x = plot.axes, np.where(wild, np.nan, beta)
+    axes.axvline(0, **GUIDE)
+    mark_verdicts(axes, pairs, x, y)
+    dots(axes, beta[wild].clip(-reach, reach), y[wild], GREY, 3, hollow=True, label="Beyond the axis")
+    name_findings(axes, pairs, x, y, names_of(pairs), labels)
+    tests.draw_axis(axes)
+    panel_title(axes, f"{len(pairs):,} tested")
+    axes.set_xlabel("Estimate")
+    axes.locator_params("x", nbins=6)
+    return plot.finish()
 
 
 def estimates(
-    result: "Result", outcome: str | None = None, method: str | None = None, *, top: int = 15
-) -> Chart:
+    run: Run, outcome: str | None = None, method: str | None = None, *, top: int = 15, into: Into = None
+) -> Plot:
     """The estimates of the exposures with the strongest evidence, by every method or by one.
 
     Args:
         top: How many exposures to show.
     """
-    own = choose(result.estimates, outcome=outcome, **({"method": method} if method else {}))
-    own = own[own["beta"].notna()]
+    verdicts = Verdicts(run, method)
+    outcome = next(iter(verdicts.outcomes), None) if outcome is None else outcome
+    own = choose(matching(run.scan("estimates"), method=method), outcome=outcome).drop_nulls("beta")
     require_data(len(own), "No exposure has an estimate here. See the status column of estimates.")
-    methods = own["method"].unique().tolist() if "method" in own else [""]
-    own = own.assign(
-        order=pd.factorize(own["method"])[0] if "method" in own else 0,
-        size=-own["beta"].abs() * own["p"].isna(),
-    )
-    ranked = own.sort_values(["order", "p_raw" if "p_raw" in own else "p", "size"]).drop_duplicates(
-        "exposure"
-    )
-    names, label = leading(ranked, top)["exposure"].tolist(), f"Effect on {first(own, 'outcome')} per unit"
-    own = own[own["exposure"].isin(names)]
-    if len(ranked) == 1 and len(methods) > 1:
-        series = [Series(np.arange(len(own), dtype=float), *intervals(own))]
-        panel = forest_panel([*map(method_label, own["method"])], series, f"{label} of {names[0]}")
-        height = height_of(len(own))
+    own = own if "method" in own else own.with_columns(method=pl.lit(""))
+    methods = own["method"].unique(maintain_order=True).to_list()
+    # A penalised fit has no p-value, so its largest estimates lead.
+    sizes = own.group_by("exposure").agg(size=pl.col("beta").abs().max())
+    order = verdicts.of(outcome=outcome).join(sizes, "exposure", maintain_order="left")
+    order = order if has_values(order, "p") else order.sort("size", descending=True, maintain_order=True)
+    shown = leading(order, top)
+    places = {exposure: row for row, exposure in enumerate(shown["exposure"])}
+    own, names, series = own.filter(pl.col("exposure").is_in(list(places))), names_of(shown), []
+    label = f"Effect on {shorten(own['outcome'][0])} per unit of "
+    if len(order) == 1 and len(methods) > 1:
+        series.append(Series(np.arange(len(own), dtype=float), *intervals(own)))
+        label, names, height = label + shorten(names[0]), [*map(method_label, own["method"])], len(own) * 1.0
     else:
-        rows, series = pd.Index(names).get_indexer(pd.Index(own["exposure"])), []
         for number, name in enumerate(methods):
-            at, (colour, shape, _) = numbers(own, "order") == number, marks.style(number)
-            places = rows[at] + 0.86 * ((number + 0.5) / len(methods) - 0.5)
-            series.append(Series(places, *intervals(own[at]), colour, shape, method_label(name) or None))
-        panel = forest_panel(names, series, f"{label} of the exposure")
-        height = height_of(len(names) * max(1, 0.3 + 0.42 * len(methods)))
-    return Chart(
-        f"Estimates for {first(own, 'outcome')}{out_of(len(names), len(ranked))}",
-        "Estimates with 95% intervals, where the method gives one. An interval that reaches the edge runs beyond it."
-        + " The ridge's intervals are not calibrated." * ("p_raw" in own),
-        [[panel]],
-        [height],
-        FULL_WIDTH,
-    )
+            fits, (colour, marker, _) = own.filter(method=name), style(number)
+            rows = np.array([places[each] for each in fits["exposure"]], float)
+            rows += 0.86 * ((number + 0.5) / len(methods) - 0.5)
+            series.append(Series(rows, *intervals(fits), colour, marker, method_label(name) or None))
+        label, height = label + "the exposure", len(names) * max(1, 0.3 + 0.42 * len(methods))
+    caption = CAPTION + " The ridge's intervals are not calibrated." * ("p_raw" in own)
+    title = f"Estimates for {shorten(own['outcome'][0])}{out_of(len(shown), len(order))}"
+    plot = Plot(into, title, caption, [rows_height(height)])
+    draw_forest(plot.axes, names, series, label)
+    return plot.finish()

@@ -1,35 +1,24 @@
 """Plots of results whose truth is known: those of `evaluate` and `demo`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.base.types import Names
-from omicmr.report.charts import marks
-from omicmr.report.charts.marks import (
-    FULL_WIDTH,
-    HALF_WIDTH,
-    Axis,
-    Chart,
-    Line,
-    Mark,
-    Panel,
-    Points,
-    Segments,
-    rows_axis,
-)
-from omicmr.report.plots.forests import Z_95, height_of
-from omicmr.report.plots.select import choose, first, numbers, require_data, rows_of
+from omicmr.report.plots.canvas import Into, Plot, dots, name_rows, panel_title, rows_height
+from omicmr.report.plots.style import BLUE, FULL_WIDTH, GREY, GUIDE, HALF_WIDTH, INK, style
+from omicmr.report.run import Run
+from omicmr.report.select import Z_95, choose, has_values, numbers, require_data
 from omicmr.report.wording import capital, method_label
 
 if TYPE_CHECKING:
-    from omicmr.result import Result
+    from matplotlib.axes import Axes
 
 _MAX_COLUMNS = 3
-_ERRORS = "Bars reach 1.96 Monte Carlo errors either way."
+ERRORS = "Bars reach 1.96 Monte Carlo errors either way."
 
 
 def pleiotropy_name(kind: str, b_u: float) -> str:
@@ -37,153 +26,142 @@ def pleiotropy_name(kind: str, b_u: float) -> str:
     return "no pleiotropy" if kind == "none" else f"pleiotropy through {through} ({b_u:g})"
 
 
-def _grid(title: str, caption: str, panels: Sequence[Panel], columns: int) -> Chart:
-    """Panels with one y axis, so that they can be compared."""
-    columns = min(columns if columns > 1 else len(panels), _MAX_COLUMNS)
-    y = np.concatenate([np.ravel(np.asarray(mark.y, float)) for panel in panels for mark in panel.marks])
-    for panel in panels:
-        # Nothing is drawn at NaN, but it counts toward the limits.
-        panel.marks = [
-            *panel.marks,
-            Points([np.nan] * 2, [np.nanmin(y[y > 0], initial=1), np.nanmax(y, initial=0)]),
-        ]
-    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
-    return Chart(title, caption, rows, [210] * len(rows), FULL_WIDTH if columns > 1 else HALF_WIDTH)
+def _facets(into: Into, title: str, caption: str, count: int, columns: int) -> tuple[Plot, Iterator["Axes"]]:
+    """`count` panels with one y axis, so that they can be compared."""
+    columns = min(columns if columns > 1 else count, _MAX_COLUMNS)
+    width = FULL_WIDTH if columns > 1 else HALF_WIDTH
+    plot = Plot(into, title, caption, [1.7] * -(-count // columns), width, [1] * columns, sharey=True)
+    panels = [axes for row in plot.panels for axes in row]
+    for spare in panels[count:]:
+        spare.set_axis_off()
+    return plot, iter(panels)
 
 
-def _by_method(
-    own: pd.DataFrame, methods: Sequence[str], x: str, y: str, label: str, y_axis: Axis, title: str
-) -> Panel:
+def _by_method(axes: "Axes", own: pl.DataFrame, methods: Sequence[str], x: str, y: str) -> None:
     """Each method's figure at each level of `x`, side by side."""
     levels = np.unique(numbers(own, x))
-    drawn: list[Mark] = []
     for number, method in enumerate(methods):
-        rows, (colour, shape, dash) = rows_of(own, method=method).sort_values(x), marks.style(number)
-        values, reach = numbers(rows, y), Z_95 * numbers(rows, f"{y}_se")
-        if np.isnan(values).all():
+        rows, (colour, marker, dash) = own.filter(method=method).sort(x), style(number)
+        if not has_values(rows, y):
             continue
-        places = np.searchsorted(levels, numbers(rows, x)) + min(0.07, 0.8 / len(methods)) * (
-            number - (len(methods) - 1) / 2
-        )
-        low = np.maximum(values - reach, values / 10 if y_axis.scale == "log" else 0)
-        drawn.append(Line(places, values, colour, width=1, dash=dash))
-        drawn.append(Segments(places, (low, values + reach), colour))
-        drawn.append(Points(places, values, colour, shape=shape, name=method_label(method)))
-    ticks = [(place, f"{level:g}") for place, level in enumerate(levels)]
-    return Panel(Axis(label, -0.5, len(levels) - 0.5, ticks), y_axis, drawn, title)
+        values, reach = numbers(rows, y), Z_95 * numbers(rows, f"{y}_se")
+        shift = min(0.07, 0.8 / len(methods)) * (number - (len(methods) - 1) / 2)
+        places = np.searchsorted(levels, numbers(rows, x)) + shift
+        low = np.maximum(values - reach, values / 10 if axes.get_yscale() == "log" else 0)
+        axes.plot(places, values, color=colour, linestyle=dash, linewidth=0.6)
+        axes.vlines(places, low, values + reach, colour, linewidth=0.8)
+        dots(axes, places, values, colour, marker=marker, label=method_label(method))
+    axes.set_xticks(np.arange(len(levels)), [f"{level:g}" for level in levels])
+    axes.set_xlim(-0.5, len(levels) - 0.5)
 
 
-def _facets(own: pd.DataFrame, keys: list[str], draw: Callable[[pd.DataFrame], Panel]) -> list[Panel]:
-    return [draw(part) for _, part in own.groupby(keys, sort=False)]
+def _panel_name(own: pl.DataFrame) -> str:
+    return f"{own['exposures'][0]:,} exposures and {own['variants'][0]:,} variants"
 
 
-def _panel_name(own: pd.DataFrame) -> str:
-    return f"{own['exposures'].iloc[0]:,} exposures and {own['variants'].iloc[0]:,} variants"
-
-
-def roc(result: "Result", panel: str | None = None) -> Chart:
+def roc(run: Run, panel: str | None = None, *, into: Into = None) -> Plot:
     """How well each method ranks the causal exposures above the others, in each scenario of one panel."""
-    own, methods = choose(result.roc, panel=panel), result.summary["method"].unique().tolist()
-
-    def draw(part: pd.DataFrame) -> Panel:
-        drawn: list[Mark] = [Line([0, 1], [0, 1], marks.PALE, width=1)]
-        for number, method in enumerate(methods):
-            rows, (colour, _, dash) = rows_of(part, method=method), marks.style(number)
-            drawn.append(
-                Line(numbers(rows, "fpr"), numbers(rows, "tpr"), colour, dash=dash, name=method_label(method))
+    own = choose(run.scan("roc"), panel=panel)
+    parts = own.partition_by("setting", "r2")
+    caption = "The mean curve over the replicates. Higher is better, and the diagonal is chance."
+    plot, panels = _facets(
+        into, f"ROC curves with {_panel_name(own)}", caption, len(parts), own["r2"].n_unique()
+    )
+    for part, axes in zip(parts, panels, strict=False):
+        axes.plot([0, 1], [0, 1], **GUIDE)
+        for number, method in enumerate(run.distinct("summary", "method")):
+            rows, (colour, _, dash) = part.filter(method=method), style(number)
+            axes.plot(
+                rows["fpr"], rows["tpr"], color=colour, linestyle=dash, lw=1, label=method_label(method)
             )
-        title = f"Setting {first(part, 'setting')}, R² = {first(part, 'r2')}"
-        return Panel(Axis("False-positive rate", 0, 1), Axis("True-positive rate", 0, 1.02), drawn, title)
-
-    return _grid(
-        f"ROC curves with {_panel_name(own)}",
-        "The mean curve over the replicates. Higher is better, and the diagonal is chance.",
-        _facets(own, ["setting", "r2"], draw),
-        own["r2"].nunique(),
-    )
+        axes.set(xlabel="False-positive rate", ylabel="True-positive rate", xlim=(0, 1), ylim=(0, 1.02))
+        panel_title(axes, f"Setting {part['setting'][0]}, R² = {part['r2'][0]}")
+    return plot.finish()
 
 
-def mse(result: "Result", panel: str | None = None) -> Chart:
+def mse(run: Run, panel: str | None = None, *, into: Into = None) -> Plot:
     """Each method's mean squared error in the causal effects, in each scenario of one panel."""
-    own, methods = choose(result.summary, panel=panel), result.summary["method"].unique().tolist()
-
-    def draw(part: pd.DataFrame) -> Panel:
-        axis, title = Axis("Mean squared error", scale="log"), f"Setting {first(part, 'setting')}"
-        return _by_method(part, methods, "r2", "mse", "Variance explained (R²)", axis, title)
-
-    require_data(own["mse"].notna().any(), "No method gave an estimate.")
-    return _grid(
-        f"Errors with {_panel_name(own)}", f"Lower is better. {_ERRORS}", _facets(own, ["setting"], draw), 2
+    own = choose(run.scan("summary"), panel=panel)
+    require_data(has_values(own, "mse"), "No method gave an estimate.")
+    parts = own.partition_by("setting")
+    plot, panels = _facets(
+        into, f"Errors with {_panel_name(own)}", f"Lower is better. {ERRORS}", len(parts), 1
     )
+    for part, axes in zip(parts, panels, strict=False):
+        axes.set(yscale="log", xlabel="Variance explained (R²)", ylabel="Mean squared error")
+        # The usual labels of a log axis are formulas, which are turned off.
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.tick_params("y", which="minor", labelleft=False, length=1)
+        _by_method(axes, part, run.distinct("summary", "method"), "r2", "mse")
+        panel_title(axes, f"Setting {part['setting'][0]}")
+    low, high = plot.axes.get_ylim()
+    plot.axes.set_ylim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
+    return plot.finish()
 
 
-def link_methods(result: "Result") -> list[str]:
+def link_methods(run: Run) -> list[str]:
     """Those on a cohort come first."""
-    return sorted(
-        result.summary["method"].unique(), key=lambda name: (name != "sparse", not name.startswith("ridge"))
-    )
+    methods = run.distinct("summary", "method")
+    return sorted(methods, key=lambda name: (name != "sparse", not name.startswith("ridge")))
 
 
 def _rates(
-    result: "Result", own: pd.DataFrame, methods: Names | None, column: str, axis: Axis
-) -> list[Panel]:
-    names = link_methods(result) if methods is None else [methods] if isinstance(methods, str) else methods
+    run: Run, into: Into, own: pl.DataFrame, methods: Names | None, column: str, texts: tuple[str, str, str]
+) -> Plot:
+    """`texts` are the title, the caption and the label of the y axis."""
+    names = link_methods(run) if methods is None else [methods] if isinstance(methods, str) else list(methods)
     for name in names:
-        choose(own, method=name)
-    require_data(
-        own.loc[own["method"].isin(names), column].notna().any(), "There are no p-values. Raise --replicates."
-    )
+        choose(own.lazy(), method=name)
+    shown = own.filter(pl.col("method").is_in(names))
+    require_data(has_values(shown, column), "There are no p-values. Raise `replicates`.")
+    parts = own.sort("b_e", "b_u", maintain_order=True).partition_by("b_e", "pleiotropy", "b_u")
+    plot, panels = _facets(into, *texts[:2], len(parts), own.n_unique(["pleiotropy", "b_u"]))
+    for part, axes in zip(parts, panels, strict=False):
+        b_e, pleiotropy, b_u = part.select("b_e", "pleiotropy", "b_u").row(0)
+        _by_method(axes, part, names, "causal_variants", column)
+        panel_title(axes, capital(pleiotropy_name(pleiotropy, b_u)) + f", effect {b_e:g}" * bool(b_e))
+        axes.set(xlabel="Causal variants", ylabel=texts[2])
+        axes.update_datalim([(0, 0)])
+    return plot
 
-    def draw(part: pd.DataFrame) -> Panel:
-        effect = f", effect {b_e:g}" if (b_e := part["b_e"].iloc[0]) else ""
-        title = capital(pleiotropy_name(first(part, "pleiotropy"), part["b_u"].iloc[0])) + effect
-        panel = _by_method(part, names, "causal_variants", column, "Causal variants", axis, title)
-        panel.marks = [marks.level(0, marks.PALE, dash=()), *panel.marks]
-        return panel
 
-    return _facets(own.sort_values(["b_e", "b_u"], kind="stable"), ["b_e", "pleiotropy", "b_u"], draw)
-
-
-def _rate_column(result: "Result", level: float) -> str:
-    require(f"rate_{level}" in result.summary, f"level must be 0.05 or 0.001, not {level}.")
+def _rate_column(own: pl.DataFrame, level: float) -> str:
+    require(f"rate_{level}" in own, f"`level` must be 0.05 or 0.001, not {level}.")
     return f"rate_{level}"
 
 
-def _scenario_count(own: pd.DataFrame) -> int:
-    return len(own[["pleiotropy", "b_u"]].drop_duplicates())
-
-
 def error_rates(
-    result: "Result", variation: str | None = None, *, methods: Names | None = None, level: float = 0.05
-) -> Chart:
+    run: Run,
+    variation: str | None = None,
+    *,
+    methods: Names | None = None,
+    level: float = 0.05,
+    into: Into = None,
+) -> Plot:
     """How often each method finds an effect where there is none.
 
     Args:
         methods: Those to show. All by default.
         level: The threshold of p: 0.05 or 0.001.
     """
-    own = choose(result.summary, variation=variation)
-    panels = _rates(
-        result, rows_of(own, b_e=0), methods, _rate_column(result, level), Axis("False-positive rate")
-    )
-    for panel in panels:
-        panel.marks = [marks.level(level, marks.SLATE, "Nominal rate"), *panel.marks]
-    return _grid(
-        f"False positives at p < {level:g} ({first(own, 'variation')} design)",
-        f"A valid test stays on or below the line. {_ERRORS}",
-        panels,
-        _scenario_count(own),
-    )
+    own = choose(run.scan("summary"), variation=variation)
+    title = f"False positives at p < {level:g} ({own['variation'][0]} design)"
+    texts = title, f"A valid test stays on or below the line. {ERRORS}", "False-positive rate"
+    plot = _rates(run, into, own.filter(b_e=0), methods, _rate_column(own, level), texts)
+    for axes in (axes for row in plot.panels for axes in row if axes.axison):
+        axes.axhline(level, **GUIDE, label="Nominal rate")
+    return plot.finish()
 
 
 def power(
-    result: "Result",
+    run: Run,
     variation: str | None = None,
     *,
     methods: Names | None = None,
     level: float = 0.05,
     matched: bool = False,
-) -> Chart:
+    into: Into = None,
+) -> Plot:
     """How often each method finds a true effect.
 
     Args:
@@ -192,39 +170,33 @@ def power(
         matched: Whether to give each method the threshold at which its true false-positive rate is 0.05.
     """
     require(not matched or level == 0.05, "Matched power is known only at a level of 0.05.")
-    own = choose(result.summary, variation=variation)
-    column = "matched_power" if matched else _rate_column(result, level)
-    caption = "Each threshold is set on that scenario's null runs, which real data do not offer."
-    threshold = "a true false-positive rate of" if matched else "p <"
-    return _grid(
-        f"Power at {threshold} {level:g} ({first(own, 'variation')} design)",
-        f"{caption if matched else 'It counts only where the method holds its false-positive rate.'} {_ERRORS}",
-        _rates(result, own[own["b_e"] != 0], methods, column, Axis("Power", high=1.02)),
-        _scenario_count(own),
+    own = choose(run.scan("summary"), variation=variation)
+    column = "matched_power" if matched else _rate_column(own, level)
+    threshold, caption = (
+        ("a true false-positive rate of", "Each threshold is set on null runs, which real data do not offer.")
+        if matched
+        else ("p <", "Power counts only where the method holds its false-positive rate.")
     )
+    texts = f"Power at {threshold} {level:g} ({own['variation'][0]} design)", f"{caption} {ERRORS}", "Power"
+    plot = _rates(run, into, own.filter(pl.col("b_e") != 0), methods, column, texts)
+    plot.axes.set_ylim(-0.03, 1.03)
+    return plot.finish()
 
 
-def truth(result: "Result") -> Chart:
+def truth(run: Run, *, into: Into = None) -> Plot:
     """The demonstration's estimates beside the effects that were simulated."""
-    panels = []
-    for method, title in (("bma", "Metabolites, by MR-BMA"), ("link", "Genes, by MR-link")):
-        own = choose(result.comparison, method=method)
+    titles = {"bma": "Metabolites, by MR-BMA", "link": "Genes, by MR-link"}
+    parts = {title: run.rows("comparison", method=method) for method, title in titles.items()}
+    height = 1.3 * rows_height(max(map(len, parts.values())))
+    caption = "The full reports give each estimate's uncertainty."
+    plot = Plot(into, "Estimates beside the truth", caption, [height], shares=[1] * len(parts))
+    for axes, (title, own) in zip(plot.panels[0], parts.items(), strict=True):
         rows, true, found = np.arange(len(own)), numbers(own, "true_effect"), numbers(own, "estimate")
-        drawn = [
-            marks.upright(0),
-            Segments((true, found), rows, marks.GREY),
-            Points(true, rows, marks.INK, shape="diamond", size=10, hollow=True, name="True effect"),
-            Points(found, rows, name="Estimate"),
-        ]
-        panels.append(
-            Panel(
-                Axis("Effect on the outcome"), rows_axis(own["exposure"].tolist()), drawn, title, striped=True
-            )
-        )
-    return Chart(
-        "Estimates beside the truth",
-        "The full reports give each estimate's uncertainty.",
-        [panels],
-        [1.3 * height_of(max(len(panel.y.ticks or ()) for panel in panels))],
-        FULL_WIDTH,
-    )
+        axes.axvline(0, **GUIDE)
+        axes.hlines(rows, true, found, GREY, linewidth=0.8)
+        dots(axes, true, rows, INK, 5, marker="D", hollow=True, label="True effect")
+        dots(axes, found, rows, BLUE, label="Estimate")
+        name_rows(axes, own["exposure"].to_list())
+        panel_title(axes, title)
+        axes.set_xlabel("Effect on the outcome")
+    return plot.finish()

@@ -1,0 +1,129 @@
+"""Sentences on the verdicts of the joint model."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from omicmr.report.findings.sentences import NAMED, effect, effect_name, interval
+from omicmr.report.run import Run
+from omicmr.report.select import has_values
+from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
+from omicmr.report.wording import FDR, count, figure, joined, probability
+
+_TABLE_ROWS, _TOLD = 12, 3
+
+
+def _is(number: int) -> str:
+    return "is" if number == 1 else "are"
+
+
+def _subjects(verdicts: Verdicts, pairs: pl.DataFrame) -> list[str]:
+    """Genes, with their outcomes if the run has several."""
+    if len(verdicts.outcomes) == 1:
+        return names_of(pairs)
+    return [f"{name} for {outcome}" for name, outcome in zip(names_of(pairs), pairs["outcome"], strict=True)]
+
+
+def headline(verdicts: Verdicts) -> str:
+    totals = verdicts.by_outcome.drop("outcome").sum().row(0, named=True)
+    if not totals["tested"]:
+        return "No exposure could be tested. The status column of evidence says why."
+    leaders, outcomes = verdicts.leaders, verdicts.outcomes
+    tested = f"Of {count(totals['tested'], 'exposure')} tested for {outcomes[0]}"
+    if outcomes[1:]:
+        grid = f"{count(verdicts.n_exposures, 'exposure')} and {len(outcomes):,} outcomes"
+        tested = f"Of {count(totals['tested'], 'pair')} tested among {grid}"
+
+    def named(verdict: str) -> str:
+        own = leaders.filter(verdict=verdict).head(NAMED if len(outcomes) == 1 else 3)
+        return f": {joined(_subjects(verdicts, own), total=totals[verdict])}" if len(own) else ""
+
+    causal, colocalised, shared, linked = (
+        totals[name] for name in ("causal", "colocalised", "shared", "linked")
+    )
+    claims = [
+        f"{causal:,} {_is(causal)} causal at a false discovery rate of {FDR:.0%}{named('causal')}."
+        * bool(causal),
+        f"{colocalised:,} {_is(colocalised)} colocalised, so causal unless the same variant acts by another "
+        f"route{named('colocalised')}." * bool(colocalised),
+        f"{shared:,} share a signal with a rival, and the data cannot tell which is causal{named('shared')}."
+        * bool(shared),
+    ]
+    claims = [claim for claim in claims if claim] or ["none is causal or colocalised."]
+    if linked:
+        through = "only linked to the outcome, through other variants or another gene"
+        claims.append(f"{linked:,} {_is(linked)} {through}{named('linked') * (linked <= 3 or not causal)}.")
+    return f"{tested}, {' '.join(claims)}"
+
+
+def leading_findings(verdicts: Verdicts) -> Iterator[str]:
+    """A sentence on each of the first few findings, or else on the likeliest gene."""
+    found = verdicts.leaders.filter(IS_FINDING).head(_TOLD)
+    if found.is_empty() and has_values(verdicts.leaders, "pip"):
+        best = verdicts.leaders.sort("pip", descending=True, nulls_last=True).head(1)
+        yield f"The highest pip is {probability(best['pip'][0])}, for {_subjects(verdicts, best)[0]}."
+    for row, subject in enumerate(_subjects(verdicts, found)):
+        own, pair = found[row], found.row(row, named=True)
+        parts = [] if pair["pip"] is None else [f"a pip of {probability(pair['pip'])}"]
+        parts += [] if pair["beta"] is None else [f"an {effect_name(own)} per unit of {effect(own)}"]
+        if instruments := pair.get("n_instruments"):
+            strength = f" (F = {figure(pair['f'])})" if pair.get("f") else ""
+            parts.append(count(int(instruments), "instrument") + strength)
+        rivals = f" Its rivals: {pair['rivals']}." if pair.get("rivals") else ""
+        if parts:
+            yield f"{subject} has {joined(parts)}.{rivals}"
+
+
+def priors(run: Run) -> Iterator[str]:
+    rates: Mapping[str, Any] = run.details.get("priors") or {}
+    if "gene" in rates:
+        parts = [f"{rates['gene']:.2g} that a gene is causal"]
+        claims = {
+            "eqtl": "that a gene's QTL also acts by another route",
+            "hidden": "that an unmeasured mediator shares a gene's QTLs",
+            "variant": "that any other variant acts directly",
+        }
+        parts += [f"{rates[name]:.2g} {claim}" for name, claim in claims.items() if name in rates]
+        source = (
+            f"learned from {count(rates['loci'], 'locus', 'loci')}"
+            if rates.get("learned")
+            else "set beforehand"
+        )
+        yield f"The prior probabilities, {source}, are {joined(parts)}."
+    share = run.details.get("explained_by_genes")
+    if isinstance(share, float):
+        yield f"The measured genes explain {share:.0%} of the signal at these loci."
+
+
+def verdict_table(verdicts: Verdicts) -> pl.DataFrame:
+    """The leading pairs as text. Those with no evidence only fill a table that would be very short."""
+    shown = verdicts.leaders.filter(IS_TESTED).head(_TABLE_ROWS)
+    shown = shown.head(max(3, int((shown["verdict"] != "none").sum())))
+    rows = []
+    for row, (pair, name) in enumerate(zip(shown.iter_rows(named=True), names_of(shown), strict=True)):
+        size, bounds = interval(shown[row])
+        size = "OR " * (effect_name(shown[row]) != "effect") + size + f" ({bounds})" * bool(bounds)
+        pip, pp4 = (None if pair.get(key) is None else probability(pair[key]) for key in ("pip", "pp4"))
+        rows.append(
+            {
+                "Exposure": name,
+                "Outcome": pair["outcome"],
+                "Verdict": pair["verdict"],
+                "pip": pip,
+                "Effect (95% interval)": size or None,
+                "p": None if pair["p"] is None else f"{pair['p']:.2g}" if pair["p"] > 1e-300 else "<1e-300",
+                "pp4": pp4,
+                "Rivals": pair.get("rivals"),
+            }
+        )
+    return pl.DataFrame([column for column in pl.DataFrame(rows) if column.count()])
+
+
+def joint_methods(run: Run) -> Iterator[str]:
+    yield (
+        "The genes of each locus were fitted together with direct effects of variants, by Bayesian model averaging "
+        "over uncertain instruments. This gave each gene's posterior probability of being causal (pip). The false "
+        "discovery rate of a set of genes is their mean of 1 − pip, over all pairs of traits."
+    )
+    yield from priors(run)

@@ -1,0 +1,94 @@
+"""Sentences on estimates and their p-values, for `link`, `cis`, `calibrate` and `mr`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from omicmr.report.findings.references import ESTIMATORS
+from omicmr.report.run import Run
+from omicmr.report.select import has_values, intervals, numbers
+from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
+from omicmr.report.wording import FDR, count, figure, joined, method_name, p_value
+
+NAMED = 5
+CORRECTION = "False discovery rates of p-values are those of Benjamini and Hochberg 1995."
+
+
+def interval(row: pl.DataFrame) -> tuple[str, str]:
+    """The first row's effect and its 95% interval, as odds ratios if the table has them."""
+    beta, low, high = (part[0] for part in intervals(row.head(1)))
+    if has_values(row.head(1), "odds_ratio"):
+        with np.errstate(over="ignore"):
+            beta, low, high = np.exp([beta, low, high])
+    # The ridge's standard errors are not calibrated.
+    bounds = "" if np.isnan(low + high) or "p_raw" in row else f"{figure(low)} to {figure(high)}"
+    return "" if np.isnan(beta) else figure(beta), bounds
+
+
+def effect_name(row: pl.DataFrame) -> str:
+    return "odds ratio" if has_values(row.head(1), "odds_ratio") else "effect"
+
+
+def effect(row: pl.DataFrame, raw: bool = False, bounds: bool = True) -> str:
+    """Of the first row, as in "0.45 (95% interval 0.33 to 0.56, p = 4.0e-14)"."""
+    (size, ends), p = interval(row), numbers(row, "p")[0]
+    parts = [f"95% interval {ends}"] if ends and bounds else []
+    parts += [] if np.isnan(p) else [p_value(p, "raw p" if raw else "p")]
+    return size + (f" ({', '.join(parts)})" if parts else "")
+
+
+def by_method(verdicts: Verdicts) -> str:
+    return f" by {method_name(verdicts.method)}" if verdicts.method else ""
+
+
+def discoveries(verdicts: Verdicts, outcome: str) -> str:
+    """What passes the false discovery rate for one outcome."""
+    pairs, subject = verdicts.of(outcome=outcome).filter(IS_TESTED), f" for {outcome}" * bool(outcome)
+    subject += by_method(verdicts)
+    if pairs.is_empty():
+        return f"No exposure could be tested{subject}."
+    tested, names = f"Of {count(len(pairs), 'exposure')} tested{subject}", names_of(pairs)
+    found, size = len(pairs.filter(IS_FINDING)), ""
+    if pairs["beta"][0] is not None:
+        size = f", with an estimated {effect_name(pairs)} of {effect(pairs, verdicts.raw)}"
+    strongest = f"The strongest evidence is for {names[0]}{size}."
+    if len(pairs) == 1 and size:
+        doubt = "" if verdicts.raw or found else " That is no clear evidence of an effect."
+        return f"{names[0]} alone was tested{subject}{size}.{doubt}"
+    if verdicts.raw:
+        return f"{tested}, none has a calibrated p-value, so nothing is picked. {strongest}"
+    if not found:
+        return f"{tested}, none passes a false discovery rate of {FDR:.0%}. {strongest}"
+    passing = f"{found:,} {'passes' if found == 1 else 'pass'} a false discovery rate of {FDR:.0%}"
+    return f"{tested}, {passing}: {joined(names[: min(found, NAMED)], total=found)}. {strongest}"
+
+
+def over_outcomes(verdicts: Verdicts) -> Iterator[str]:
+    """The headline, if there are several outcomes or none."""
+    counts = verdicts.by_outcome
+    outcomes, rate = (
+        f"the {len(counts):,} outcomes",
+        f"a false discovery rate of {FDR:.0%}{by_method(verdicts)}",
+    )
+    if counts.is_empty():
+        yield "No exposure could be tested."
+    elif len(counts) == 1:
+        return
+    elif verdicts.raw or not counts["tested"].sum():
+        yield f"No exposure has a {'calibrated ' * verdicts.raw}p-value for any of {outcomes}."
+    elif found := int(counts["findings"].sum()):
+        yield f"At {rate}, the run has {count(found, 'finding')}, for {(counts['findings'] > 0).sum():,} of {outcomes}."
+    else:
+        yield f"No exposure passes {rate}, for any of {outcomes}."
+
+
+def estimated_by(methods: Sequence[str]) -> str:
+    *rest, last = (ESTIMATORS.get(name, method_name(name)) for name in methods)
+    return f"Causal effects were estimated by {''.join(f'{name}, ' for name in rest)}{'and ' * bool(rest)}{last}."
+
+
+def methods_that_ran(run: Run) -> list[str]:
+    """Those that gave at least one estimate."""
+    fits = run.scan("estimates").drop_nulls("beta").select("method").unique(maintain_order=True)
+    return fits.collect(engine="streaming")["method"].to_list()

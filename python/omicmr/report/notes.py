@@ -1,0 +1,21 @@
+"""A run's notes, each once, with those that can change a conclusion first."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_WARNING = "Warning: "
+# How the inputs were read and aligned, which a reader needs only when something looks wrong.
+_ROUTINE = ("Read ", "Matched ", "Estimates by status")
+
+
+class Notes(NamedTuple):
+    warnings: list[str]
+    remarks: list[str]
+    routine: list[str]
+
+
+def ranked_notes(notes: Iterable[str]) -> Notes:
+    ranked = Notes([], [], [])
+    for note in dict.fromkeys(notes):
+        ranked[0 if note.startswith(_WARNING) else 2 if note.startswith(_ROUTINE) else 1].append(note)
+    return ranked
