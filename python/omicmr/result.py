@@ -116,13 +116,13 @@ class Result:
 
     def __repr__(self) -> str:
         run = self._as_run()
-        return summary(run, _printable_findings(run, 1))
+        return summary(run, *_shown(run, 1))
 
     def _repr_html_(self) -> str:
         from omicmr.report.page.report import notebook_html
 
         run = self._as_run()
-        return notebook_html(run, _printable_findings(run), self.plots)
+        return notebook_html(run, *_shown(run), self.plots)
 
     @property
     def analysis(self) -> str:
@@ -137,7 +137,7 @@ class Result:
     @property
     def findings(self) -> list[str]:
         """What the analysis found, in plain words."""
-        return _paragraphs(self._as_run())
+        return list(findings_of(self._as_run()).paragraphs()) if has_report(self.analysis) else []
 
     def save(self, folder: FilePath, *, report: bool = True) -> None:
         """Write each table as NAME.tsv, with run.json and, for an analysis, report.html.
@@ -166,18 +166,16 @@ class Result:
         return Run(lazy, sizes, self.notes, self.details, self.run, self.analysis)
 
 
-def _paragraphs(run: Run, most: int | None = None) -> list[str]:
-    return list(islice(findings_of(run).paragraphs(), most)) if has_report(run.analysis) else []
-
-
-def _printable_findings(run: Run, most: int | None = None) -> list[str]:
-    """A result from which a user has cut tables or columns must still print."""
+def _shown(run: Run, paragraphs: int | None = None) -> tuple[list[str], pl.DataFrame]:
+    """The findings and the verdicts. A result from which a user has cut tables or columns must still print."""
     try:
-        return _paragraphs(run, most)
+        if has_report(run.analysis):
+            findings = findings_of(run)
+            return list(islice(findings.paragraphs(), paragraphs)), findings.verdict_table()
     except (KeyError, pl.exceptions.ColumnNotFoundError) as error:
         cause = str(error).splitlines()[0]
         warnings.warn(f"This result lacks what its findings need: {cause}", RuntimeWarning, stacklevel=3)
-        return []
+    return [], pl.DataFrame()
 
 
 def load(folder: FilePath) -> Result:

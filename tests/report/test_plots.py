@@ -1,20 +1,17 @@
 import inspect
 import subprocess
 import sys
-from itertools import combinations
 
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 import omicmr
 from omicmr.report.plots import bma
 from omicmr.report.plots.canvas import Plot, dots, name_points, strength_axis
 from tests.report.examples import AWKWARD_OUTCOME, NAMES, widened
+from tests.report.pages import drawn_texts, faults, points_of
 
 # Each plot, and an example that has the data for it.
 PLOTS = {
@@ -27,37 +24,6 @@ PLOTS = {
     "evaluate_link": ["error_rates", "power"],
     "demo": ["truth"],
 }
-
-
-def points_of(axes):
-    points = np.vstack(
-        [each.get_offsets().filled(np.nan) for each in axes.collections if isinstance(each, PathCollection)]
-    )
-    return points[~np.isnan(points).any(1)]
-
-
-def drawn_texts(figure, monkeypatch):
-    """The texts that a drawing really shows, with their boxes."""
-    canvas, drawn, draw = FigureCanvasAgg(figure), {}, Text.draw
-
-    def record(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text().strip():
-            drawn[text] = Text.get_window_extent(text, renderer)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Text, "draw", record)
-        canvas.draw()
-    return [(text.get_text(), box) for text, box in drawn.items()]
-
-
-def faults(figure, monkeypatch):
-    """Texts that leave the figure or overlap. A pixel is forgiven, as boxes are larger than letters."""
-    texts, frame = drawn_texts(figure, monkeypatch), figure.bbox.padded(1)
-    cut = [text for text, box in texts if not (frame.contains(*box.min) and frame.contains(*box.max))]
-    return cut + [
-        (a, b) for (a, one), (b, other) in combinations(texts, 2) if one.padded(-1).overlaps(other.padded(-1))
-    ]
 
 
 def test_every_plot_draws_with_no_text_cut_or_overlapping_and_leaves_matplotlib_as_it_was(

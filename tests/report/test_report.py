@@ -1,7 +1,5 @@
 import json
 import re
-from collections import Counter
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
@@ -13,26 +11,7 @@ from omicmr.report.exclusions import exclusions
 from omicmr.report.findings.references import REFERENCES
 from omicmr.report.page.table_data import MAX_MAIN_ROWS, tables_json
 from tests.report.examples import AWKWARD_OUTCOME, NAMES, awkward_panel, run_of, widened
-
-
-class Page(HTMLParser):
-    """A report's tags, addresses, data and the text of each section."""
-
-    def __init__(self, folder):
-        super().__init__()
-        self.tags, self.addresses, self.text, self.place = Counter(), [], {}, "head"
-        self.feed((folder / "report.html").read_text("utf-8"))
-        self.tables = {table["name"]: table for table in json.loads(self.text["data"])}
-
-    def handle_starttag(self, tag, attrs):
-        attrs = dict(attrs)
-        self.tags[tag] += 1
-        self.addresses += [attrs[name] for name in ("src", "href") if name in attrs]
-        if tag in ("section", "script"):
-            self.place = attrs.get("id", tag)
-
-    def handle_data(self, data):
-        self.text[self.place] = self.text.get(self.place, "") + data
+from tests.report.pages import Page
 
 
 def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):

@@ -23,3 +23,15 @@ def test_a_notebook_shows_names_as_text_and_lists_the_plots(results):
     assert "<script" not in html and "<b>" not in html
     assert "&lt;/script&gt;" in html and NAMES[2] in html and "plot_mips()" in html
     assert "plot_mips" in dir(results["bma"]) and "plot_mips" not in dir(results["link"])
+
+
+def test_notes_are_said_once_with_every_warning_first():
+    notes = [
+        *(f"Read file{number}." for number in range(3000)),
+        "A remark.",
+        "A remark.",
+        "Warning: overlap.",
+    ]
+    lines = repr(omicmr.Result({}, notes)).splitlines()[1:]
+    assert lines[:3] == ["Warning: overlap.", "A remark.", "Read file0."]
+    assert len(lines) == 11 and "2,992 more notes" in lines[-1]

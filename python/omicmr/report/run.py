@@ -10,7 +10,7 @@ import polars as pl
 _MAX_HELD_ROWS = 300_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """
     Attributes:

@@ -26,8 +26,8 @@ def summarise(
     )
 
 
-def summary(run: Run, findings: Sequence[str] = ()) -> str:
-    """The findings, the head of the main table, the sizes of all tables, and the notes."""
+def summary(run: Run, findings: Sequence[str] = (), verdicts: pl.DataFrame | None = None) -> str:
+    """The findings, the verdicts or else the head of the main table, the sizes of all tables, and the notes."""
     width = max(shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns, 40)
     wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
     warnings, remarks, routine = ranked_notes(run.notes)
@@ -38,7 +38,7 @@ def summary(run: Run, findings: Sequence[str] = ()) -> str:
         shown.append(f"run.json and `notes` have {count(hidden, 'more note')}.")
     parts = (
         "\n".join(wrapper.fill(printable(text)) for text in findings),
-        _aligned(preview(run), width),
+        _aligned(preview(run) if verdicts is None or verdicts.is_empty() else verdicts, width),
         "\n".join([sizes_line(run.sizes), *shown]),
     )
     return "\n\n".join(filter(None, parts))
@@ -48,8 +48,6 @@ def preview(run: Run) -> pl.DataFrame:
     """The head of the first table that has rows, without its empty columns."""
     main = next((name for name in run.tables if run.has(name) and name != "dropped"), None)
     head = pl.DataFrame() if main is None else run.tables[main].head(ROWS_SHOWN).collect().fill_nan(None)
-    if "gene" in head and "exposure" in head and head["gene"].equals(head["exposure"]):
-        head = head.drop("gene")
     return pl.DataFrame([column for column in head if column.count()])
 
 

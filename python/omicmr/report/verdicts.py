@@ -1,6 +1,7 @@
 """One verdict for each exposure and outcome. Sentences and plots both read it, so they cannot disagree."""
 
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -114,6 +115,17 @@ class Verdicts:
             return name
         own = self.of(name=name)
         return str(own["exposure"][0]) if len(own) else name
+
+
+# Each plot asks again, and in a large run an answer costs a pass over a file.
+_KNOWN: "WeakKeyDictionary[Run, dict[str | None, Verdicts]]" = WeakKeyDictionary()
+
+
+def verdicts_of(run: Run, method: str | None = None) -> Verdicts:
+    known = _KNOWN.setdefault(run, {})
+    if method not in known:
+        known[method] = Verdicts(run, method)
+    return known[method]
 
 
 def names_of(pairs: pl.DataFrame) -> list[str]:

@@ -18,7 +18,7 @@ from omicmr.report.findings.sentences import (
 )
 from omicmr.report.plots import classical, grid, scans
 from omicmr.report.select import has_values
-from omicmr.report.verdicts import UNIVARIABLE, Verdicts
+from omicmr.report.verdicts import UNIVARIABLE, Verdicts, verdicts_of
 from omicmr.report.wording import count, figure, joined, method_name, p_value
 
 _LEVEL = 0.05
@@ -28,7 +28,7 @@ _MULTIVARIABLE = ("mv_divw", "mv_ivw", "lars", "lasso", "elastic_net")
 class MrFindings(Findings):
     @cached_property
     def verdicts(self) -> Verdicts:
-        return Verdicts(self.run)
+        return verdicts_of(self.run)
 
     @cached_property
     def exposures(self) -> list[str]:
@@ -65,7 +65,7 @@ class MrFindings(Findings):
                 kept = own.filter(pl.col("beta") != 0).sort(-pl.col("beta").abs())["exposure"]
                 yield f"For {outcome}, {method_name(method)} keeps {joined(kept) or 'no exposure'}."
             else:
-                yield discoveries(Verdicts(self.run, method), outcome)
+                yield discoveries(verdicts_of(self.run, method), outcome)
 
     def _of_leading_pair(self) -> Iterator[str]:
         lead = self.pairs.row(0, named=True)

@@ -8,10 +8,10 @@ import polars as pl
 from omicmr.report.findings.sentences import NAMED, effect, effect_name, interval
 from omicmr.report.run import Run
 from omicmr.report.select import has_values
-from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
-from omicmr.report.wording import FDR, count, figure, joined, probability
+from omicmr.report.verdicts import IS_FINDING, Verdicts, names_of
+from omicmr.report.wording import FDR, count, figure, joined, p_value, probability
 
-_TABLE_ROWS, _TOLD = 12, 3
+_MIN_TABLE_ROWS, _TABLE_ROWS, _TOLD = 4, 12, 2
 
 
 def _is(number: int) -> str:
@@ -98,23 +98,27 @@ def priors(run: Run) -> Iterator[str]:
 
 def verdict_table(verdicts: Verdicts) -> pl.DataFrame:
     """The leading pairs as text. Those with no evidence only fill a table that would be very short."""
-    shown = verdicts.leaders.filter(IS_TESTED).head(_TABLE_ROWS)
-    shown = shown.head(max(3, int((shown["verdict"] != "none").sum())))
+    shown = verdicts.leaders.head(_TABLE_ROWS)
+    shown = shown.head(max(_MIN_TABLE_ROWS, int((shown["verdict"] != "none").sum())))
     rows = []
     for row, (pair, name) in enumerate(zip(shown.iter_rows(named=True), names_of(shown), strict=True)):
         size, bounds = interval(shown[row])
         size = "OR " * (effect_name(shown[row]) != "effect") + size + f" ({bounds})" * bool(bounds)
-        pip, pp4 = (None if pair.get(key) is None else probability(pair[key]) for key in ("pip", "pp4"))
+        chances = {
+            key: None if pair.get(key) is None else probability(pair[key]) for key in ("pip", "fdr", "pp4")
+        }
         rows.append(
             {
-                "Exposure": name,
-                "Outcome": pair["outcome"],
-                "Verdict": pair["verdict"],
-                "pip": pip,
-                "Effect (95% interval)": size or None,
-                "p": None if pair["p"] is None else f"{pair['p']:.2g}" if pair["p"] > 1e-300 else "<1e-300",
-                "pp4": pp4,
-                "Rivals": pair.get("rivals"),
+                "exposure": name,
+                "outcome": pair["outcome"] if verdicts.outcomes[1:] else None,
+                "verdict": pair["verdict"],
+                "pip": chances["pip"],
+                "fdr": chances["fdr"],
+                "effect (95% interval)": size or None,
+                "p": None if pair["p"] is None else p_value(pair["p"]).removeprefix("p ").removeprefix("= "),
+                "pp4": chances["pp4"],
+                "rivals": pair.get("rivals"),
+                "status": None if pair.get("status") == "ok" else pair.get("status"),
             }
         )
     return pl.DataFrame([column for column in pl.DataFrame(rows) if column.count()])

@@ -19,7 +19,7 @@ from omicmr.report.plots import grid, loci, locus, scans
 from omicmr.report.plots.canvas import Plot
 from omicmr.report.run import Run
 from omicmr.report.select import has_values
-from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
+from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, verdicts_of
 from omicmr.report.wording import FDR, SHARED, joined, method_name
 
 # With fewer tests, plots of their distribution say nothing.
@@ -30,7 +30,7 @@ _LOCI = 3
 class _ScanFindings(Findings):
     @cached_property
     def verdicts(self) -> Verdicts:
-        return Verdicts(self.run)
+        return verdicts_of(self.run)
 
     def title(self) -> str:
         outcomes = self.verdicts.outcomes

@@ -54,11 +54,15 @@ def render_report(findings: Findings) -> str:
     )
 
 
-def notebook_html(run: Run, paragraphs: Sequence[str], plots: Sequence[str]) -> str:
+def notebook_html(run: Run, paragraphs: Sequence[str], verdicts: pl.DataFrame, plots: Sequence[str]) -> str:
     notes = [note for rank in ranked_notes(run.notes) for note in rank]
     template = _templates().get_template("notebook.html")
     return template.render(
-        paragraphs=paragraphs, start=preview(run), sizes=sizes_line(run.sizes), plots=plots, notes=notes
+        paragraphs=paragraphs,
+        start=verdicts if len(verdicts) else preview(run),
+        sizes=sizes_line(run.sizes),
+        plots=plots,
+        notes=notes,
     )
 
 

@@ -21,6 +21,7 @@ _DISTANCES = np.repeat([4.0, 11.0, 20.0], 8)
 # Only straight beside, above or below its point does a label need no line to it.
 _PLAIN_PLACES = 4
 _POINT_RADIUS = 2.0
+_ALONG_A_LINE = np.linspace(0.3, 1, 4)
 
 
 class NotebookFigure(Figure):
@@ -84,13 +85,19 @@ class Labels(Artist):
             middles = point + offsets
             free = ((middles - half >= low) & (middles + half <= high)).all(1)
             free &= ~(np.abs(middles[:, None] - taken[:, :2]) < half + taken[:, 2:]).all(2).any(1)
+            # Nor does a line to one label cross another.
+            lines = point + (offsets - _DIRECTIONS * half)[:, None] * _ALONG_A_LINE[:, None]
+            boxes = taken[len(points) :]
+            free &= ~(np.abs(lines[:, :, None] - boxes[:, :2]) < boxes[:, 2:]).all(3).any((1, 2))
             label.set_visible(bool(free.any()))
             if not free.any():
                 continue
             near = crowd[(np.abs(crowd - point) < 2 * half + _DISTANCES[-1] + _POINT_RADIUS).all(1)]
             hidden = (np.abs(middles[:, None] - near) < half + _POINT_RADIUS).all(2).sum(1)
             best = int(np.where(free, _DISTANCES + 11 * np.minimum(hidden, 8), np.inf).argmin())
-            taken = np.vstack([taken, [*middles[best], *half]])
+            taken = np.vstack(
+                [taken, [*middles[best], *half], np.c_[lines[best], np.ones(lines[best].shape)]]
+            )
             label.set_position(offsets[best])
             if label.arrow_patch:
                 label.arrow_patch.set_visible(best >= _PLAIN_PLACES)

@@ -19,7 +19,19 @@ from omicmr.report.plots.canvas import (
     panel_title,
     rows_height,
 )
-from omicmr.report.plots.style import BLUE, DIVERGING, GUIDE, INK, PALE, RED, RISING, SLATE, style
+from omicmr.report.plots.style import (
+    BLUE,
+    DIVERGING,
+    FULL_WIDTH,
+    GUIDE,
+    HALF_WIDTH,
+    INK,
+    PALE,
+    RED,
+    RISING,
+    SLATE,
+    style,
+)
 from omicmr.report.run import Run
 from omicmr.report.select import choose, has_values, leading, numbers, out_of, require_data
 from omicmr.report.wording import FDR, joined, probability, shorten
@@ -217,8 +229,9 @@ def correlations(run: Run, outcome: str | None = None, *, top: int = 250, into: 
         "These are correlations of effects across the variants. Exposures in one dark block share their evidence. "
         "Where not every name fits, those with the higher MIPs are given."
     )
+    width = HALF_WIDTH if len(names) <= 12 and max(map(len, names)) <= 12 else FULL_WIDTH
     title = f"Correlation between the exposures{out_of(len(names), len(ranked))}"
-    plot = Plot(into, title, caption, [float(np.clip(0.11 * len(names), 2, 5.4))])
+    plot = Plot(into, title, caption, [float(np.clip(0.11 * len(names), 2, 5.4))], width)
     shading = colour_bar(plot.axes, "Correlation", -1, 1, DIVERGING)
     plot.axes.imshow(
         matrix[np.ix_(order, order)], shading.cmap, vmin=-1, vmax=1, aspect="auto", interpolation="none"

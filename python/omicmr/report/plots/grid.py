@@ -10,7 +10,7 @@ from omicmr.report.plots.scans import draw_verdicts, mark_verdicts, name_finding
 from omicmr.report.plots.style import BLUE, FAINT, GREY, RED, VERDICTS
 from omicmr.report.run import Run
 from omicmr.report.select import choose, has_values, intervals, leading, numbers, out_of, require_data
-from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, ranked
+from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
 from omicmr.report.wording import FDR, shorten
 
 # A weaker pair of a matrix of MIPs is not drawn.
@@ -37,7 +37,7 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
             (pairs["exposure"].n_unique(), pairs["outcome"].n_unique()),
         )
     else:
-        verdicts = Verdicts(run)
+        verdicts = verdicts_of(run)
         leaders, source = verdicts.leaders.filter(IS_TESTED), verdicts.pairs
         totals = verdicts.n_exposures, len(verdicts.outcomes)
     require_data(len(leaders), "No pair of traits could be tested. See the status column.")
@@ -48,10 +48,9 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
     )
     rows = rows.head(exposures)
     of_rows = pl.col("exposure").is_in(rows["exposure"].to_list())
-    columns = (
-        (leaders if totals[1] <= outcomes else found).filter(of_rows)["outcome"].unique(maintain_order=True)
-    )
-    columns = columns.head(outcomes)
+    # Each row's best outcome comes before any row's second, so that no row is empty.
+    others = (leaders if totals[1] <= outcomes else found).filter(of_rows)
+    columns = pl.concat([rows["outcome"], others["outcome"]]).unique(maintain_order=True).head(outcomes)
     cells = source.filter(of_rows, pl.col("outcome").is_in(columns.to_list())).collect(engine="streaming")
     x = cells["outcome"].replace_strict(columns, range(len(columns))).to_numpy()
     y = cells["exposure"].replace_strict(rows["exposure"], range(len(rows))).to_numpy()
@@ -86,7 +85,7 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
 
 
 def _of_target(run: Run, exposure: str | None) -> tuple[pl.DataFrame, Verdicts]:
-    verdicts = Verdicts(run)
+    verdicts = verdicts_of(run)
     require_data(len(verdicts.leaders), "The result has no estimates.")
     exposure = verdicts.exposure_named(exposure) or verdicts.leaders["exposure"][0]
     pairs = ranked(choose(verdicts.pairs, exposure=exposure)).filter(IS_TESTED)

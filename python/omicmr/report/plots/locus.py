@@ -11,7 +11,7 @@ from omicmr.report.plots.style import GREEN, GREY, GUIDE, INK, PALE, RED, SLATE,
 from omicmr.report.plots.tracks import association_axis, label_places, neg_log10_p, with_places
 from omicmr.report.run import Run
 from omicmr.report.select import choose, has_values, numbers, require_data
-from omicmr.report.verdicts import Verdicts, names_of
+from omicmr.report.verdicts import names_of, verdicts_of
 from omicmr.report.wording import probability, shorten
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # From the least r² of each band. They darken as it rises.
 _LD_BANDS = ((0.2, "#9ecae1"), (0.4, "#6a8fd0"), (0.6, "#8a4fa8"), (0.8, "#7a0c3f"))
 _LABELLED, _MAX_GENES = 3, 12
-_TRACK, _MINOR_TRACK, _RUG = 0.85, 0.5, 0.12
+_TRACK, _MINOR_TRACK, _RUG = 1.05, 0.7, 0.12
 
 
 class _Gene(NamedTuple):
@@ -111,7 +111,7 @@ def _pairs(run: Run, exposure: str | None, outcome: str | None) -> pl.DataFrame:
     if not (run.has("evidence") or run.has("estimates")):
         pair = choose(run.scan("coloc"), exposure=exposure, outcome=outcome).head(1)
         return pair.with_columns(name="exposure")
-    verdicts = Verdicts(run)
+    verdicts = verdicts_of(run)
     exposure = verdicts.exposure_named(exposure)
     own = verdicts.of(exposure=exposure, outcome=outcome) if exposure or outcome else verdicts.leaders
     pair = (own if len(own) else choose(verdicts.pairs, exposure=exposure, outcome=outcome)).head(1)

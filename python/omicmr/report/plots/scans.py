@@ -23,7 +23,7 @@ from omicmr.report.plots.forests import CAPTION, Series, draw_forest
 from omicmr.report.plots.style import BLUE, FAINT, GREY, GUIDE, HALF_WIDTH, PALE, VERDICTS, style
 from omicmr.report.run import Run, matching
 from omicmr.report.select import choose, has_values, intervals, leading, numbers, out_of, require_data
-from omicmr.report.verdicts import FINDINGS, IS_TESTED, Verdicts, names_of, ranked
+from omicmr.report.verdicts import FINDINGS, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
 from omicmr.report.wording import FDR, method_label, method_name, probability, shorten
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class _Tests(NamedTuple):
 
 
 def _tests(run: Run, outcome: str | None, method: str | None) -> _Tests:
-    verdicts = Verdicts(run, method)
+    verdicts = verdicts_of(run, method)
     require_data(verdicts.outcomes, "The result has no estimates.")
     pairs = choose(verdicts.pairs, outcome=verdicts.outcomes[0] if outcome is None else outcome)
     pairs = pairs.filter(IS_TESTED)
@@ -114,7 +114,7 @@ def evidence(run: Run, outcome: str | None = None, *, top: int = 15, into: Into 
     Args:
         top: How many genes to show.
     """
-    verdicts = Verdicts(run)
+    verdicts = verdicts_of(run)
     require_data(verdicts.joint, "The result has no evidence table, as the joint model did not run.")
     pairs = ranked(choose(verdicts.pairs, outcome=verdicts.outcomes[0] if outcome is None else outcome))
     pairs = pairs.filter(IS_TESTED)
@@ -248,7 +248,7 @@ def estimates(
     Args:
         top: How many exposures to show.
     """
-    verdicts = Verdicts(run, method)
+    verdicts = verdicts_of(run, method)
     outcome = next(iter(verdicts.outcomes), None) if outcome is None else outcome
     own = choose(matching(run.scan("estimates"), method=method), outcome=outcome).drop_nulls("beta")
     require_data(len(own), "No exposure has an estimate here. See the status column of estimates.")
