@@ -8,13 +8,9 @@ from bed_reader import to_bed
 
 import omicmr
 from benches.harness import Comparison, timed
-from omicmr.methods.cojo import (
-    CojoSettings,
-    Statistics,
-    clump_owners,
-    implied_variances,
-    select_jointly,
-)
+from omicmr.data.marginals import implied_variances
+from omicmr.methods.cojo import CojoSettings
+from omicmr.methods.joint_selection import Statistics, clump_owners, select_jointly
 from omicmr.methods.link.cohort import Gene, fit_genes
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.simulation.haplotypes import simulated_genotypes

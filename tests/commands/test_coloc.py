@@ -5,8 +5,7 @@ from numpy.testing import assert_allclose
 
 import omicmr
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS
-from omicmr.ld.access import rows_of
-from omicmr.methods.coloc import COLOC, ColocSettings
+from omicmr.methods.coloc import ColocSettings, coloc
 from tests.methods.test_coloc import PAIRS, oracle, posteriors
 from tests.studies import WINDOW
 
@@ -20,16 +19,16 @@ def inputs(shared, pair):
 
 @pytest.mark.parametrize("pair", PAIRS)
 def test_abf_matches_r_without_ld(shared, pair, cli, tmp_path):
-    first, second, _, expected = oracle(shared, pair)
+    *_, sds, expected = oracle(shared, pair)
     files = inputs(shared, pair)
     words = ["--exposure-stats", files["exposure_stats"], "--outcome-stats", files["outcome_stats"]]
     assert cli("coloc", *words, "--out", tmp_path).exit_code == 0
-    known = files | {"exposure_sd": first.sd, "outcome_sd": second.sd}
+    known = files | {"exposure_sd": sds[0], "outcome_sd": sds[1]}
     results = {
         "abf_sdY_estimated": omicmr.load(tmp_path),
         "abf": omicmr.coloc(**known),
         "abf_other_priors": omicmr.coloc(**known, p1=5e-4, p2=2e-5, p12=5e-6),
-        "abf_trait2_case_control": omicmr.coloc(**files, exposure_sd=first.sd, binary=pair[-2:]),
+        "abf_trait2_case_control": omicmr.coloc(**files, exposure_sd=sds[0], binary=pair[-2:]),
     }
     for case, result in results.items():
         assert_allclose(result.coloc[POSTERIORS].iloc[0], posteriors(expected[case]), rtol=1e-9, err_msg=case)
@@ -38,11 +37,11 @@ def test_abf_matches_r_without_ld(shared, pair, cli, tmp_path):
 @pytest.mark.parametrize("mode", ["iterative", "allbutone"])
 @pytest.mark.parametrize("pair", PAIRS)
 def test_a_matrix_gives_rs_signals_and_the_posteriors_on_arrays(shared, pair, mode):
-    first, second, ld, expected = oracle(shared, pair)
+    first, second, ld, sds, expected = oracle(shared, pair)
     settings = {
         "ld": shared / f"oracles/coloc/ld_{pair}.tsv.gz",
-        "exposure_sd": first.sd,
-        "outcome_sd": second.sd,
+        "exposure_sd": sds[0],
+        "outcome_sd": sds[1],
     }
     result = omicmr.coloc(**inputs(shared, pair), **settings, mode=mode)
     assert result.dropped.empty
@@ -50,14 +49,13 @@ def test_a_matrix_gives_rs_signals_and_the_posteriors_on_arrays(shared, pair, mo
         found = result.coloc.query("method == @method").set_index(["exposure_hit", "outcome_hit"])
         hits = expected[f"signals_{method}_{mode}"]
         assert set(found.index) == set(zip(hits["hit1"], hits["hit2"], strict=True))
-        for each in COLOC[method](first, second, rows_of(ld), ColocSettings(mode=mode)):
-            assert_allclose(
-                found.loc[(f"s{each.hit1 + 1}", f"s{each.hit2 + 1}"), POSTERIORS].tolist(), each.pp, 1e-8
-            )
+        own = coloc(first, second, ld, method, ColocSettings(mode=mode), sds)
+        pairs = [(f"s{one + 1}", f"s{other + 1}") for one, other in zip(own.hit1, own.hit2, strict=True)]
+        assert_allclose(found.loc[pairs, POSTERIORS], own.pp, 1e-8)
 
 
 def test_an_unusable_row_costs_only_itself_beside_a_matrix_without_labels(shared):
-    files, ld = inputs(shared, "S1_S2"), oracle(shared, "S1_S2")[2]
+    files, ld = inputs(shared, "S1_S2"), oracle(shared, "S1_S2")[2].matrix()
     table = pd.read_csv(files["exposure_stats"], sep="\t")
     table.loc[3, "beta"] = np.nan
     found = omicmr.coloc(**files | {"exposure_stats": table}, ld=ld)

@@ -7,7 +7,9 @@ from scipy.special import expit, softmax
 
 import omicmr
 from omicmr.base.seeds import DEFAULT_SEED, named_seed
-from omicmr.methods.cojo import CojoSettings, Statistics, implied_variances, select_jointly
+from omicmr.data.marginals import implied_variances
+from omicmr.methods.cojo import CojoSettings
+from omicmr.methods.joint_selection import Statistics, select_jointly
 from omicmr.methods.link.sparse import CrossProducts, fit_sparse
 from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.studies import assert_same_tables
@@ -152,4 +154,4 @@ def test_a_lone_instrument_is_misplaced_by_its_partners_share_of_the_posterior(g
     joint = gene.joint(stats)
     r2 = gene.r2[joint.selected.item()]
     posterior = softmax(np.where(r2 > 0.25, (stats.beta / stats.se) ** 2 / 2, -np.inf))
-    assert joint.misplaced == pytest.approx(posterior[r2 < 0.97].sum(), rel=1e-6, abs=0)
+    assert joint.prob_not_causal == pytest.approx(posterior[r2 < 0.97].sum(), rel=1e-6, abs=0)

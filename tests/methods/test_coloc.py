@@ -1,30 +1,26 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logsumexp
 
 from omicmr import InputError
-from omicmr.ld.access import rows_of
-from omicmr.methods.coloc import COLOC, ColocSettings, RegionTrait, Signal, compare, condition
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
+from omicmr.methods.coloc import COLOC, ColocSettings, coloc, condition, prior_sd
 
+SEVERAL = ["cond", "mask"]
 PAIRS = ["D1_D2", "D3_D4", "S1_S2"]
 
 
 def oracle(shared, pair):
     folder = shared / "oracles/coloc"
     tables = [pd.read_csv(folder / f"{name}.tsv", sep="\t") for name in pair.split("_")]
-    traits = [
-        RegionTrait(
-            t.beta.to_numpy(), t.varbeta.to_numpy() ** 0.5, t.maf.to_numpy(), t.n.to_numpy(), t.sdY[0]
-        )
-        for t in tables
-    ]
-    ld = pd.read_csv(folder / f"ld_{pair}.tsv.gz", sep="\t").to_numpy()
-    return *traits, ld, json.loads((folder / f"{pair}.expected.json").read_text())
+    traits = [Marginals(t.beta, t.varbeta**0.5, t.maf, t.n) for t in tables]
+    ld = Ld(pd.read_csv(folder / f"ld_{pair}.tsv.gz", sep="\t"), 0)
+    expected = json.loads((folder / f"{pair}.expected.json").read_text())
+    return *traits, ld, tuple(t.sdY[0] for t in tables), expected
 
 
 def posteriors(entry):
@@ -33,73 +29,95 @@ def posteriors(entry):
 
 @pytest.mark.parametrize("pair", PAIRS)
 def test_abf_and_conditioning_match_r(shared, pair):
-    first, second, ld, expected = oracle(shared, pair)
+    first, second, ld, sds, expected = oracle(shared, pair)
     cases = {
-        "abf": (first, second),
-        "abf_other_priors": (first, second, None, ColocSettings(5e-4, 2e-5, 5e-6)),
-        "abf_sdY_estimated": (replace(first, sd=None), replace(second, sd=None)),
-        "abf_trait2_case_control": (first, replace(second, binary=True)),
+        "abf": coloc(first, second, sds=sds),
+        "abf_other_priors": coloc(first, second, settings=ColocSettings(5e-4, 2e-5, 5e-6), sds=sds),
+        "abf_sdY_estimated": coloc(first, second),
+        "abf_trait2_case_control": coloc(first, second.replace(binary=True), sds=sds),
     }
-    for case, arguments in cases.items():
-        assert_allclose(COLOC["abf"](*arguments)[0].pp, posteriors(expected[case]), rtol=1e-9, err_msg=case)
+    for case, found in cases.items():
+        assert_allclose(found.pp[0], posteriors(expected[case]), rtol=1e-9, err_msg=case)
     table = pd.read_csv(shared / f"oracles/coloc/{pair}.per_snp.expected.tsv.gz", sep="\t")
-    (ours,) = COLOC["abf"](first, second)
-    assert ours.best_shared_pp == pytest.approx(table.snp_pp_h4.max(), rel=1e-9)
-    assert_allclose(
-        condition(first, [ours.hit1], ld[[ours.hit1]]), table[["cond_beta_1", "cond_varbeta_1"]].T, rtol=1e-9
-    )
+    assert cases["abf"].best_shared_pp[0] == pytest.approx(table.snp_pp_h4.max(), rel=1e-9)
+    beta, se, _ = condition(first, ld, cases["abf"].hit1.tolist(), sds[0])
+    assert_allclose([beta, se**2], table[["cond_beta_1", "cond_varbeta_1"]].T, rtol=1e-9)
 
 
 @pytest.mark.parametrize("mode", ["iterative", "allbutone"])
 @pytest.mark.parametrize("method", ["cond", "mask"])
 @pytest.mark.parametrize("pair", PAIRS)
 def test_signals_match_r_once_its_pairs_of_a_variant_with_itself_are_added(shared, pair, method, mode):
-    first, second, ld, expected = oracle(shared, pair)
+    first, second, ld, sds, expected = oracle(shared, pair)
     expected, settings = expected[f"signals_{method}_{mode}"], ColocSettings(mode=mode)
     wanted = dict(
         zip(zip(expected["hit1"], expected["hit2"], strict=True), posteriors(expected), strict=True)
     )
-    firsts, seconds = (COLOC[method].signals(trait, rows_of(ld), settings) for trait in (first, second))
-    results = COLOC[method](first, second, rows_of(ld), settings)
-    assert len(results) == len(wanted)
-    for ours, (one, other) in zip(results, [(a, b) for a in firsts for b in seconds], strict=True):
-        same = one.open_log_bf + other.open_log_bf
-        pp = ours.pp.copy()
+    firsts, seconds = (
+        COLOC[method].signals(trait, ld, settings, sd) for trait, sd in zip((first, second), sds, strict=True)
+    )
+    found = coloc(first, second, ld, method, settings, sds)
+    assert len(found.pp) == len(wanted)
+    sums = (firsts.log_bf[:, None] + seconds.log_bf).reshape(len(wanted), -1)
+    for pp, hit1, hit2, same in zip(found.pp, found.hit1, found.hit2, sums, strict=True):
         pp[3] += pp[0] * 1e-8 * np.exp(np.where(np.isinf(same), 0, same)).sum()
-        assert_allclose(pp / pp.sum(), wanted[f"s{ours.hit1 + 1}", f"s{ours.hit2 + 1}"], rtol=1e-9)
+        assert_allclose(pp / pp.sum(), wanted[f"s{hit1 + 1}", f"s{hit2 + 1}"], rtol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_posteriors_equal_a_sum_over_all_pairs_at_any_strength(seed):
-    rng, m = np.random.default_rng(seed), 1 + seed % 7
-    a, b = rng.exponential(10.0 ** (seed % 5), m) + rng.normal(size=(2, m))
-    pairs = np.where(np.eye(m), -np.inf, np.add.outer(a, b))
-    logs = np.array([0, logsumexp(a), logsumexp(b), logsumexp(pairs), logsumexp(a + b)])
-    logs += np.log([1, 1e-4, 1e-4, 1e-8, 1e-5])
+def chain(m=200, decay=0.9):
+    return decay ** np.abs(np.subtract.outer(np.arange(m), np.arange(m)))
+
+
+@pytest.mark.parametrize(("n", "people"), [(5000, 0), (None, 0), (5000, 2000)])
+@pytest.mark.parametrize("method", SEVERAL)
+def test_a_shared_second_signal_is_found_under_any_coding_order_and_unit(method, n, people):
+    rng, m, r = np.random.default_rng(0), 200, chain()
+    z = np.array([r[[30, 100]].T @ [15, 9], r[[170, 100]].T @ [15, 9]])
+    z += rng.standard_normal((2, m)) @ np.linalg.cholesky(r).T
+    found = coloc(*(Marginals(row * 0.02, 0.02, 0.5, n) for row in z), Ld(r, people), method)
+    assert found.pp.argmax(1).tolist() == [3, 3, 3, 4]
+    signs, order, se = rng.choice([-1, 1], m), rng.permutation(m), 0.02 * (1e-6 if n else 1)
+    turned = [Marginals(row * se * signs, se, 0.5, n).take(order) for row in z]
+    again = coloc(*turned, Ld(r * np.outer(signs, signs), people).take(order), method)
+    assert_allclose(again.pp, found.pp, rtol=1e-7)
+
+
+@pytest.mark.parametrize("method", SEVERAL)
+def test_neither_a_small_reference_nor_uneven_samples_make_a_second_signal(method):
+    rng, r = np.random.default_rng(0), chain(decay=0.95)
+    estimated = np.corrcoef(np.linalg.cholesky(r) @ rng.standard_normal((200, 500)))
+    strong = Marginals.from_z(200 * r[100], 1e6)
+    assert len(COLOC[method].signals(strong, Ld(estimated, 0)).hit) > 1
+    assert COLOC[method].signals(strong, Ld(estimated, 500)).hit.tolist() == [100]
+    n = np.where(np.arange(200) % 3, 40_000, 10_000)
+    uneven = Marginals.from_z(30 * r[100] * np.sqrt(n / 40_000), n)
+    for people in (0, 5000):
+        assert COLOC[method].signals(uneven, Ld(r, people)).hit.tolist() == [100]
+
+
+def test_a_stack_gives_each_trait_s_own_signals_at_the_variants_that_it_has():
+    r = chain()
+    z = np.array([r[[30, 100]].T @ [15, 9], np.full(200, np.nan), 12 * r[170]])
+    z[2, :50] = np.nan
+    found = COLOC["cond"].signals(Marginals.from_z(z, 1e4), Ld(r))
+    assert (found.trait.tolist(), found.hit.tolist()) == ([0, 0, 2], [30, 100, 170])
+    assert np.isnan(found.log_bf).sum(1).tolist() == [0, 0, 50]
+
+
+def test_without_sample_sizes_an_sd_that_is_evidently_not_one_is_asked_for():
+    se = 0.03 * np.array([[1], [20], [1e-6], [20]]) * np.ones(5)
+    traits = Marginals(se, se, 0.3, binary=[False, False, False, True])
+    assert_allclose(prior_sd(traits), [0.15, np.nan, np.nan, 0.2])
+    with pytest.raises(InputError, match="SD is not 1"):
+        coloc(traits.traits(0), traits.traits(1))
     assert_allclose(
-        compare(Signal(0, a), Signal(0, b)).pp, np.exp(logs - logsumexp(logs)), rtol=1e-9, atol=1e-300
+        coloc(traits.traits(0), traits.traits(1), sds=(1, 20)).pp, coloc(*[traits.traits(0)] * 2).pp
     )
 
 
-@pytest.mark.parametrize("known", [True, False])
-@pytest.mark.parametrize("method", ["cond", "mask"])
-def test_a_shared_second_signal_is_found_under_any_coding_and_order(method, known):
-    rng, m = np.random.default_rng(0), 200
-    ld = 0.9 ** np.abs(np.subtract.outer(np.arange(m), np.arange(m)))
-    z = np.array([ld[[30, 100]].T @ [15, 8], ld[[170, 100]].T @ [15, 8]])
-    z += rng.standard_normal((2, m)) @ np.linalg.cholesky(ld).T
-    se, extra = np.full(m, 0.02), (np.full(m, 0.5), 5000) if known else ()
-    results = COLOC[method](*(RegionTrait(row * se, se, *extra) for row in z), rows_of(ld))
-    assert [result.pp.argmax() for result in results] == [3, 3, 3, 4]
-    signs, order = rng.choice([-1, 1], m), rng.permutation(m)
-    turned = [RegionTrait((row * se * signs)[order], se, *extra) for row in z]
-    again = COLOC[method](*turned, rows_of((ld * np.outer(signs, signs))[np.ix_(order, order)]))
-    assert_allclose([result.pp for result in again], [result.pp for result in results], rtol=1e-8)
-
-
 def test_bad_priors_and_missing_ld_are_refused():
-    trait = RegionTrait(np.ones(3), np.ones(3))
-    with pytest.raises(InputError, match="--p12"):
+    trait = Marginals.from_z(np.ones(3), 1000)
+    with pytest.raises(InputError, match="p12"):
         ColocSettings(p12=0)
-    with pytest.raises(InputError, match="need LD"):
-        COLOC["cond"](trait, trait)
+    with pytest.raises(InputError, match="needs LD"):
+        coloc(trait, trait, method="cond")

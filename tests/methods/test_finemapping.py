@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import MatrixPanel
+from omicmr.ld import Ld
 from omicmr.methods.finemap import FinemapSettings, fine_map
 from tests.reference.finemapping import enumerate_configurations, sample_pips
 
@@ -18,11 +18,9 @@ def region(m, effects, seed, decay=0.9):
     return effects @ ld[causal] + np.linalg.cholesky(ld) @ rng.standard_normal(m), ld, causal
 
 
-def mapped(z, ld, n=1e15, threads=1, **settings):
-    m, unknown = len(z), np.full(len(z), np.nan)
-    trait = Marginals(z, np.ones(m), unknown, np.broadcast_to(n, m))
-    panel = MatrixPanel(ld, np.arange(m), unknown)
-    return fine_map(panel, np.arange(m), trait, FinemapSettings(**{"prior_z": 6.0} | settings), 1, threads)
+def mapped(z, ld, n=1e15, threads=1, ld_people=0, **settings):
+    settings = FinemapSettings(**{"prior_z": 6.0} | settings)
+    return fine_map(Marginals.from_z(z, n), Ld(ld, ld_people), settings, 1, threads)
 
 
 @pytest.mark.parametrize(("m", "most"), [(2, 2), (10, 10), (25, 3), (70, 2), (700, 1)])
@@ -56,7 +54,7 @@ def test_the_sampler_and_its_twin_agree_with_enumeration():
 @pytest.mark.parametrize("effects", [[], [5], [20, -8, 6]])
 def test_a_shortlist_gives_what_the_whole_region_does_on_any_threads(effects):
     z, ld, causal = region(1000, np.array(effects), len(effects), 0.98)
-    short, whole = mapped(z, ld), mapped(z, ld, most_unscreened=1000)
+    short, whole = mapped(z, ld), mapped(z, ld, max_unscreened=1000)
     assert_allclose(short.pip, whole.pip, atol=0.04)
     assert short.pip.sum() == pytest.approx(whole.pip.sum(), abs=0.05)
     assert short.best[0].members == whole.best[0].members
@@ -91,7 +89,33 @@ def test_ld_from_few_people_makes_no_signal_of_its_error():
     assert credible.members.tolist() == [7]
 
 
+@pytest.mark.parametrize("effects", [[], [4], [7, -4.5]])
+def test_the_sampler_for_a_reference_gives_the_exact_posterior_when_that_is_vast(effects):
+    z, ld, _ = region(25, np.array(effects), 4)
+    exact, found = mapped(z, ld, max_causal=3), mapped(z, ld, max_causal=3, ld_people=10**12)
+    assert_allclose(found.pip, exact.pip, atol=0.03)
+    assert_allclose(found.by_size, exact.by_size, atol=0.03)
+    assert found.best[0].members == exact.best[0].members
+    assert found.best[0].posterior == pytest.approx(exact.best[0].posterior, abs=0.04)
+    assert found.best[0].log_bf == pytest.approx(exact.best[0].log_bf, abs=1e-6)
+
+
+def test_a_lone_signal_is_placed_as_sharply_with_a_small_reference_as_with_exact_ld():
+    z, ld, _ = region(60, np.array([60]), 1, 0.9995)
+    assert_allclose(
+        mapped(z, ld, ld_people=200, prior_z=60).pip, mapped(z, ld, max_causal=1, prior_z=60).pip, atol=0.03
+    )
+
+
+def test_an_absent_effect_is_left_out():
+    z, ld, (causal,) = region(20, np.array([12]), 0, 0.5)
+    z[0] = np.nan
+    found = mapped(z, ld)
+    assert np.isnan(found.pip[0])
+    assert found.sets[0].members.tolist() == found.best[0].members == [causal]
+
+
 def test_bad_settings_are_refused():
     for name, value in (("max_causal", 0), ("coverage", 1.0), ("prior_z", np.nan)):
-        with pytest.raises(ValueError, match=name.replace("_", "-")):
+        with pytest.raises(ValueError, match=name):
             replace(FinemapSettings(), **{name: value})

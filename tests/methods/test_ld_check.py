@@ -4,8 +4,14 @@ import pytest
 from bed_reader import open_bed
 
 from omicmr import InputError
-from omicmr.ld.access import rows_of
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
 from omicmr.methods.ld_check import check_ld
+
+
+def checked(z, r, n=None):
+    (fit,) = check_ld([(Marginals.from_z(z, n), Ld(r))])
+    return fit
 
 
 def region(seed, people=500):
@@ -21,7 +27,7 @@ def region(seed, people=500):
 def test_valid_input_loses_nothing(people):
     for seed in range(20):
         z, ld = region(seed, people)
-        assert not check_ld(z, rows_of(ld)).require("ld", "x").any()
+        assert not checked(z, ld).require("ld", "x").any()
 
 
 @pytest.mark.parametrize("rank", [0, 1, 20])
@@ -31,23 +37,23 @@ def test_one_mismatched_variant_costs_only_itself(rank, factor):
         z, ld = region(seed)
         wrong = np.argsort(-np.abs(z))[rank]
         z[wrong] *= factor
-        assert np.flatnonzero(check_ld(z, rows_of(ld)).require("ld", "x")).tolist() == [wrong]
+        assert np.flatnonzero(checked(z, ld).require("ld", "x")).tolist() == [wrong]
 
 
 def test_a_variant_in_few_people_or_none_is_passed_over():
     z, ld = region(0)
     n, lead = np.full(300, 1e4), np.abs(z).argmax()
     z[lead], n[lead], z[lead + 1] = z[lead] / 10, 100, np.nan
-    assert not check_ld(z, rows_of(ld), n).mismatched.any()
-    assert check_ld(z[:0], rows_of(ld[:0, :0])).fits
+    assert not checked(z, ld, n).mismatched.any()
+    assert check_ld([(Marginals.from_z(z[:0]), Ld(ld).take(slice(0)))])[0].fits
 
 
 def test_ld_that_is_wrong_as_a_whole_is_refused_with_its_cause():
     z, ld = region(0)
-    for unsigned in (np.abs(ld), ld**2):
-        with pytest.raises(InputError, match="do not follow the effect alleles"):
-            check_ld(z, rows_of(unsigned)).require("ld", "x")
-    assert not check_ld(np.random.default_rng(0).permutation(z), rows_of(ld)).fits
+    signs = np.random.default_rng(0).choice([-1, 1], 300)
+    with pytest.raises(InputError, match="do not follow the effect alleles"):
+        checked(z * signs, ld).require("ld", "x")
+    assert not checked(np.random.default_rng(0).permutation(z), ld).fits
 
 
 def test_no_real_region_with_its_own_singular_ld_loses_a_variant(shared):
@@ -60,11 +66,26 @@ def test_no_real_region_with_its_own_singular_ld_loses_a_variant(shared):
         counts, y = counts / np.linalg.norm(counts, axis=0), expression[gene] - expression[gene].mean()
         r = y.to_numpy() @ counts / np.linalg.norm(y)
         assert len(r)
-        assert not check_ld(r * np.sqrt(87 / (1 - r**2)), rows_of(counts.T @ counts)).mismatched.any()
+        assert not checked(r * np.sqrt(87 / (1 - r**2)), counts.T @ counts).mismatched.any()
 
 
 @pytest.mark.parametrize("trait", ["D1", "D2", "D3", "D4", "S1", "S2"])
 def test_the_colocalisation_examples_pass(shared, trait):
     table = pd.read_csv(shared / f"oracles/coloc/{trait}.tsv", sep="\t")
     ld = pd.read_csv(next((shared / "oracles/coloc").glob(f"ld_*{trait}*")), sep="\t").to_numpy()
-    assert not check_ld((table.beta / table.varbeta**0.5).to_numpy(), rows_of(ld)).mismatched.any()
+    assert not checked((table.beta / table.varbeta**0.5).to_numpy(), ld).mismatched.any()
+
+
+def test_a_stack_on_genotypes_gets_each_trait_s_own_verdict_on_any_threads():
+    rng = np.random.default_rng(0)
+    latent = np.cumsum(rng.standard_normal((2, 800, 200)), axis=2) + 10 * rng.standard_normal((2, 800, 1))
+    ld = Ld.from_genotypes((latent > 0).sum(0))
+    z = np.tile(30 * ld.rows(100), (4, 1))
+    z[1, 101] *= -1
+    z[2] *= rng.choice([-1, 1], 200)
+    z[3] /= 10
+    for threads in (1, 3):
+        fits = check_ld([(Marginals.from_z(z), ld)], threads)
+        assert [fit.fits for fit in fits] == [True, True, False, True]
+        assert [np.flatnonzero(fits[row].mismatched).tolist() for row in (0, 1, 3)] == [[], [101], []]
+        assert [fit.checked > 0 for fit in fits] == [True, True, True, False]

@@ -5,8 +5,9 @@ from bed_reader import open_bed
 from numpy.testing import assert_allclose
 
 from omicmr import Genotypes, InputError
-from omicmr.ld.access import blocks_of, blocks_of_panel, rows_of_panel
-from omicmr.methods.link2 import Associations, fit_components, link2
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
+from omicmr.methods.link2 import Link2Settings, fit_components, link2
 from omicmr.methods.near_copies import prune
 from tests.reference import link2 as twin
 
@@ -28,8 +29,12 @@ def reference(shared):
         bed.sid[common],
         bed.allele_1[common],
         bed.bp_position[common],
-        blocks_of_panel(genotypes.panel(1), common),
+        Ld.from_genotypes(genotypes, 0).take(common),
     )
+
+
+def exact(r):
+    return Ld(r, 0)
 
 
 def simulated(m=120, outcomes=1, seed=0):
@@ -53,11 +58,11 @@ def test_regions_match_the_authors_program(shared, reference, row):
         table = pd.read_csv(folder / f"{expected.case}_{trait}.txt.gz", sep="\t", index_col=0).reindex(names)
         z = table.beta / table.se * np.where(table.effect_allele == alleles, 1, -1)
         traits.append(
-            Associations(
+            Marginals.from_z(
                 z.where((positions >= start) & (positions <= end)).to_numpy(), table.n_iids.to_numpy()
             )
         )
-    ((fit,),) = link2(*traits, ld, expected.var_explained)
+    ((fit,),) = link2(*traits, ld, Link2Settings(expected.var_explained))
     assert len(fit.variants) == expected.m_snps_overlap
     assert_allclose(
         [getattr(fit, field) for field in COLUMNS], expected[list(COLUMNS.values())].tolist(), rtol=1e-5
@@ -90,13 +95,13 @@ def test_no_start_of_a_general_optimiser_finds_a_better_fit(seed):
 
 def test_it_matches_the_twin_under_any_allele_coding_and_thread_count():
     z_x, z_y, ld = simulated(300, outcomes=2)
-    fits = link2(Associations(z_x, 5e4), Associations(z_y, 8e4), blocks_of(ld))[0]
+    fits = link2(Marginals.from_z(z_x, 5e4), Marginals.from_z(z_y, 8e4), exact(ld))[0]
     assert fits[0].beta == pytest.approx(twin.link2(z_x, z_y[0], 5e4, 8e4, ld)[0], rel=1e-4)
     signs = np.random.default_rng(1).choice([-1, 1], 300)
     turned = (
-        Associations(z_x * signs, 5e4),
-        Associations(z_y * signs, 8e4),
-        blocks_of(ld * np.outer(signs, signs)),
+        Marginals.from_z(z_x * signs, 5e4),
+        Marginals.from_z(z_y * signs, 8e4),
+        exact(ld * np.outer(signs, signs)),
     )
     assert_allclose([f.beta for f in link2(*turned, threads=3)[0]], [f.beta for f in fits], rtol=1e-9)
 
@@ -105,40 +110,39 @@ def test_outcomes_share_a_decomposition_and_a_missing_variant_costs_only_its_own
     z_x, z_y, ld = simulated(outcomes=4)
     z_y[1, -1], n_y = np.nan, np.full(z_y.shape, 8e4)
     n_y[2, -1] = 7e4
-    together = link2(Associations(z_x, 5e4), Associations(z_y, n_y), blocks_of(ld))[0]
+    together = link2(Marginals.from_z(z_x, 5e4), Marginals.from_z(z_y, n_y), exact(ld))[0]
     assert together[0].variants is together[3].variants
     assert [119 in fit.variants for fit in together] == [True, False, False, True]
     for fit, z, n in zip(together, z_y, n_y, strict=True):
-        assert link2(Associations(z_x, 5e4), Associations(z, n), blocks_of(ld))[0][0].beta == pytest.approx(
-            fit.beta, rel=1e-10
-        )
+        assert link2(Marginals.from_z(z_x, 5e4), Marginals.from_z(z, n), exact(ld))[0][
+            0
+        ].beta == pytest.approx(fit.beta, rel=1e-10)
 
 
 def test_what_cannot_be_fitted_gives_a_status():
     z_x, z_y, ld = simulated()
-    outcome = Associations(z_y, 8e4)
-    fits = link2(Associations(np.array([z_x * np.nan, z_x * 0]), 5e4), outcome, blocks_of(ld))
+    outcome = Marginals.from_z(z_y, 8e4)
+    fits = link2(Marginals.from_z(np.array([z_x * np.nan, z_x * 0]), 5e4), outcome, exact(ld))
     assert [fit.status for (fit,) in fits] == ["too_few_variants", "no_exposure_signal"]
-    with pytest.raises(InputError, match="--var-explained"):
-        link2(Associations(z_x, 5e4), outcome, blocks_of(ld), 1.5)
+    assert link2(Marginals.from_z(z_x), outcome, exact(ld))[0][0].status == "no_sample_size"
+    with pytest.raises(InputError, match="var_explained"):
+        Link2Settings(1.5)
 
 
-def test_a_panel_gives_the_rows_and_blocks_of_its_matrix():
-    counts = np.random.default_rng(0).integers(0, 3, (50, 6))
-    variants = pd.DataFrame(
-        {"variant": list("abcdef"), "chrom": 1, "pos": range(1, 7), "effect_allele": "A", "other_allele": "G"}
+def test_the_effect_follows_the_traits_units_and_its_p_does_not():
+    z_x, z_y, ld = simulated()
+    x, y = Marginals.from_z(z_x, 5e4), Marginals.from_z(z_y[0], 8e4)
+    ((fit,),), ((scaled,),) = (
+        link2(x, each, Ld(ld)) for each in (y, Marginals(y.beta * 1e-6, y.se * 1e-6, n=y.n))
     )
-    panel, region, few = Genotypes(counts, variants).panel(1), np.array([0, 2, 3, 5]), np.array([3, 1])
-    ld = np.corrcoef(counts[:, region].T)
-    assert_allclose(rows_of_panel(panel, region)(few), ld[few], atol=1e-12)
-    assert_allclose(blocks_of_panel(panel, region)(few, few), ld[np.ix_(few, few)], atol=1e-12)
+    assert_allclose([scaled.beta * 1e6, scaled.beta_sd, scaled.p], [fit.beta, fit.beta_sd, fit.p], rtol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_pruning_equals_the_full_comparison_when_copies_lie_far_apart(seed):
     order = np.argsort(np.arange(400) + np.random.default_rng(seed).normal(0, 30 * seed, 400))
     ld = simulated(400, seed=seed)[2][np.ix_(order, order)].round(3)
-    kept, among = prune(np.arange(400), blocks_of(ld), 400)
+    kept, among = prune(np.arange(400), exact(ld), 400)
     assert kept.tolist() == twin.prune(ld).tolist()
     assert_allclose(among, ld[np.ix_(kept, kept)])
-    assert prune(np.arange(400), blocks_of(ld), len(kept) - 1).ld is None
+    assert prune(np.arange(400), exact(ld), len(kept) - 1).ld is None

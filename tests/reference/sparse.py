@@ -47,7 +47,7 @@ def log_size_prior(size, instruments, settings):
 
 def enumerate_models(products, joint, settings, effect=0.0):
     """The noise variance is known. The instruments' errors reach the outcome in proportion to `effect`."""
-    instruments, effects, covariance, misplaced = joint
+    instruments, effects, covariance, misplaced = joint[:4]
     gram, xty = products.gram, products.xty / np.sqrt(products.variance)
     weights = candidate_weights(gram, xty / np.sqrt(np.diag(gram)), instruments, misplaced, settings)
 

@@ -1,12 +1,11 @@
 from collections.abc import Sequence
 
-from omicmr._core.genotypes import Panel
 from omicmr.base.types import Floats, Ints
-from omicmr.methods.cojo import Statistics
+from omicmr.ld import Ld
+from omicmr.methods.cojo import Candidates
 
 def cojo(
-    panel: Panel,
-    traits: Sequence[Statistics],
+    traits: Sequence[Candidates],
     *,
     threshold: float,
     collinearity: float,
@@ -14,7 +13,5 @@ def cojo(
     remove_last: bool,
     threads: int,
 ) -> list[tuple[Ints, Floats, Floats, float]]: ...
-def clump(
-    panel: Panel, variants: Ints, positions: Ints, order: Ints, r2: float, window: int, threads: int
-) -> Ints: ...
+def clump(ld: Ld, positions: Ints, order: Ints, r2: float, window: int, threads: int) -> Ints: ...
 def rank(strengths: Floats) -> Ints: ...

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.estimators import CisEstimate, CisRegion, CisSettings, link2_estimates
+from omicmr.analyses.estimators import CisEstimate, CisRegion, CisSettings, Colocalisation, link2_estimates
 from omicmr.analyses.instruments import instrument_table
 from omicmr.analyses.link import PLEIOTROPY_SCHEMA
 from omicmr.analyses.locus_table import MAX_PAIRS_IN_FULL, REGIONAL_SCHEMA, regional_table
@@ -19,7 +19,7 @@ from omicmr.data.marginals import Marginals
 from omicmr.loci.execution import Tables
 from omicmr.loci.prepare import LD_MISMATCH, Checker, Trait
 from omicmr.loci.units import EVERY_TRAIT, Unit
-from omicmr.methods.coloc import COLOC, Colocalisation
+from omicmr.methods.coloc import COLOC
 
 _TEXT, _NUMBER, _COUNT = pl.String(), pl.Float64(), pl.Int64()
 _PAIR = {"exposure": _TEXT, "outcome": _TEXT}
@@ -155,14 +155,16 @@ class _UnitRun:
     def _analyse_alike(self, exposure: Trait, outcomes: Sequence[Trait]) -> None:
         """All these traits have the same variants."""
         analysis, region = self.analysis, self._region_of(exposure)
-        first = exposure.effects.for_coloc(exposure.name in analysis.binary, analysis.sds[0])
+        first = exposure.effects.replace(binary=exposure.name in analysis.binary)
         for outcome in outcomes:
             pair = exposure.name, outcome.name
-            second = outcome.effects.for_coloc(outcome.name in analysis.binary, analysis.sds[1])
+            second = outcome.effects.replace(binary=outcome.name in analysis.binary)
             for method in analysis.methods:
                 seed = named_seed(analysis.seed, *pair, method)
                 if method in COLOC:
-                    self._list_coloc((*pair, method), exposure.variants, region.coloc(method, first, second))
+                    self._list_coloc(
+                        (*pair, method), exposure.variants, region.coloc(method, first, second, analysis.sds)
+                    )
                 elif method == "sparse":
                     fit, carriers = region.sparse(outcome.effects, seed)
                     self.rows["fits"].append((*pair, method, *fit))

@@ -13,15 +13,15 @@ from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import require
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import LdRows, Linkage, MatrixPanel, blocks_of_panel, remembered, rows_of_panel
+from omicmr.ld.access import Linkage, MatrixPanel, remembered, rows_of_panel
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.univariable import UNIVARIABLE
-from omicmr.methods.cojo import CojoSettings, JointEffects, clump_owners
-from omicmr.methods.coloc import COLOC, Colocalisation, ColocSettings, RegionTrait, Signal, compare
-from omicmr.methods.joint_selection import select_instruments
+from omicmr.methods.cojo import CojoSettings, JointEffects, cojo
+from omicmr.methods.coloc import ColocSettings, coloc
+from omicmr.methods.joint_selection import as_ld, clump_owners
 from omicmr.methods.link.sparse import DEFAULT_SPARSE, SparseSettings
 from omicmr.methods.link.summary_sparse import fit_summary_sparse
-from omicmr.methods.link2 import DEFAULT_MAF, VAR_EXPLAINED, Associations, Link2Fit, link2
+from omicmr.methods.link2 import DEFAULT_MAF, VAR_EXPLAINED, Link2Fit, Link2Settings, link2
 from omicmr.methods.study_ld import ASSUMED_PEOPLE, study_ld
 
 ESTIMATORS = ("sparse", "link2", *UNIVARIABLE)
@@ -76,6 +76,14 @@ class CisEstimate(NamedTuple):
     h2_pleiotropy: float = nan
 
 
+class Colocalisation(NamedTuple):
+    pp: Floats
+    hit1: int
+    hit2: int
+    best_shared: int
+    best_shared_pp: float
+
+
 class CisRegion:
     """One exposure at the variants that some outcomes have too. They share its instruments, LD and signals.
 
@@ -94,7 +102,11 @@ class CisRegion:
         self.ld, self.variants, self.positions, self.exposure = ld, variants, positions, exposure
         self.settings, self.threads = settings, threads
         self._rows = remembered(rows_of_panel(ld, variants, threads))
-        self._signals: dict[str, list[Signal]] = {}
+        self.own_ld = (
+            None
+            if isinstance(ld, MatrixPanel) and ld.r is None
+            else as_ld(ld, settings.ld_people).take(variants).with_positions(positions)
+        )
 
     def ld_rows(self, variants: Ints) -> Floats:
         return np.array(self._rows(variants)).reshape(len(variants), len(self.variants))
@@ -108,10 +120,9 @@ class CisRegion:
         """Counted among the common variants."""
         if not len(self.common):
             return JointEffects(self.common, np.empty(0), np.empty((0, 0)))
-        trait = self.exposure.take(self.common).for_cojo(
-            self.variants[self.common], self.positions[self.common]
+        return cojo(
+            self.exposure.take(self.common), self.own_ld.take(self.common), self.settings.cojo, self.threads
         )
-        return select_instruments(self.ld, trait, self.settings.cojo, self.threads)
 
     @cached_property
     def instruments(self) -> JointEffects:
@@ -143,14 +154,16 @@ class CisRegion:
         carriers = zip(self.common[fit.carriers].tolist(), fit.carrier_probabilities.tolist(), strict=True)
         return CisEstimate("ok", *figures, nan, fit.pleiotropy, fit.log10_p_se), dict(carriers)
 
-    def coloc(self, method: str, exposure: RegionTrait, outcome: RegionTrait) -> list[Colocalisation]:
-        """`exposure` is this region's own."""
-        find, settings = COLOC[method].signals, self.settings.coloc
-        ld_rows: LdRows = self.ld_rows
-        if method not in self._signals:
-            self._signals[method] = find(exposure, ld_rows, settings)
-        others = find(outcome, ld_rows, settings)
-        return [compare(own, other, settings) for own in self._signals[method] for other in others]
+    def coloc(
+        self,
+        method: str,
+        exposure: Marginals,
+        outcome: Marginals,
+        sds: tuple[float | None, float | None] = (None, None),
+    ) -> list["Colocalisation"]:
+        found = coloc(exposure, outcome, self.own_ld, method, self.settings.coloc, sds)
+        columns = found.pp, found.hit1, found.hit2, found.best_shared, found.best_shared_pp
+        return [Colocalisation(*row) for row in zip(*columns, strict=True)]
 
     def leads(self, among: Ints, r2: float, window: int) -> Ints:
         """The significant variants that clumping leaves. A matrix, which has no haplotypes, leaves all."""
@@ -186,34 +199,24 @@ def link2_estimates(
 ) -> list[list[CisEstimate]]:
     """Every exposure against every outcome. All are given at `variants`, with NaN for an absent effect."""
 
-    def stacked(traits: Sequence[Marginals]) -> Associations:
-        sizes = [trait.sizes if trait.has_sizes else trait.n for trait in traits]
-        return Associations(np.array([trait.z for trait in traits]), np.array(sizes))
-
-    block = blocks_of_panel(ld, variants, threads)
-    fits = link2(stacked(exposures), stacked(outcomes), block, var_explained, threads)
-    return [
-        [in_own_units(fit, exposure, outcome) for fit, outcome in zip(row, outcomes, strict=True)]
-        for row, exposure in zip(fits, exposures, strict=True)
-    ]
+    own = as_ld(ld).take(variants)
+    fits = link2(
+        Marginals.stack(exposures), Marginals.stack(outcomes), own, Link2Settings(var_explained), threads
+    )
+    return [[link2_estimate(fit) for fit in row] for row in fits]
 
 
-def in_own_units(fit: Link2Fit, exposure: Marginals, outcome: Marginals) -> CisEstimate:
-    if not (exposure.has_sizes and outcome.has_sizes):
-        return CisEstimate("no_sample_size")
+def link2_estimate(fit: Link2Fit) -> CisEstimate:
     if fit.status != "ok":
         return CisEstimate(fit.status, n_variants=len(fit.variants))
-    # A variant's own variance cancels from the ratio of the traits' variances, so no frequency is needed.
-    variances = [(trait.sizes / trait.information)[fit.variants] for trait in (outcome, exposure)]
-    ratio = float(np.sqrt(np.median(variances[0] / variances[1])))
     return CisEstimate(
         "ok",
-        fit.beta * ratio,
-        fit.se * ratio,
+        fit.beta,
+        fit.se,
         fit.p,
         n_variants=len(fit.variants),
         pleiotropy_p=fit.pleiotropy_p,
-        beta_sd=fit.beta,
+        beta_sd=fit.beta_sd,
         h2_exposure=fit.h2_exposure,
         h2_pleiotropy=fit.h2_pleiotropy,
     )

@@ -11,9 +11,9 @@ from omicmr.base.types import Ints
 from omicmr.loci.execution import Tables
 from omicmr.loci.prepare import LD_MISMATCH, Checker, Trait
 from omicmr.loci.units import Unit
-from omicmr.methods.cojo import CojoSettings
+from omicmr.methods.cojo import cojo
 from omicmr.methods.finemap import FineMap, FinemapSettings, fine_map
-from omicmr.methods.joint_selection import select_instruments
+from omicmr.methods.joint_selection import as_ld
 
 # A large scan lists only the variants above this, and those of credible sets.
 MIN_LISTED_PIP = 0.001
@@ -52,6 +52,7 @@ class FinemapAnalysis:
     maf: float
     ld_label: str
     seed: int
+    people: int
 
     def __call__(self, unit: Unit, threads: int) -> Tables:
         checker = Checker(unit, self.ld_label, threads)
@@ -64,7 +65,13 @@ class FinemapAnalysis:
                 rows["fits"].append((aligned.name, status, len(aligned.variants), None, None, None))
                 continue
             seed = named_seed(self.seed, trait.name)
-            found = fine_map(checker.ld, trait.variants, trait.effects, self.settings, seed, threads)
+            found = fine_map(
+                trait.effects,
+                as_ld(checker.ld, self.people).take(trait.variants),
+                self.settings,
+                seed,
+                threads,
+            )
             variants.append(_variant_table(trait, found, checker))
             self._describe(trait, found, checker, rows)
             if unit.scan_size > 1:
@@ -111,8 +118,7 @@ def _variant_table(trait: Trait, found: FineMap, checker: Checker) -> pl.DataFra
 
 def _chosen(trait: Trait, found: FineMap, checker: Checker) -> list[tuple[Any, ...]]:
     region = checker.region
-    statistics = trait.effects.for_cojo(trait.variants, region.positions[trait.variants])
-    joint = select_instruments(checker.ld, statistics, CojoSettings(), checker.threads)
+    joint = cojo(trait.effects, as_ld(checker.ld).take(trait.variants), threads=checker.threads)
     return [
         (
             trait.name,

@@ -14,7 +14,8 @@ from omicmr.io.sumstats import significance
 from omicmr.loci.execution import Tables
 from omicmr.loci.genome import Region
 from omicmr.loci.units import AlignedTrait, Unit, align_unit, too_rare
-from omicmr.methods.cojo import CojoSettings, JointEffects, Statistics, clump_owners, select_jointly
+from omicmr.methods.cojo import CojoSettings, JointEffects
+from omicmr.methods.joint_selection import Statistics, clump_owners, select_jointly
 from omicmr.store.ingest import Needs
 from omicmr.store.spool import strength
 

@@ -177,7 +177,7 @@ class _Counterparts:
         chosen = candidates[joint.selected]
         sign = self.sign[chosen]
         turned = joint.beta * sign, joint.covariance * np.outer(sign, sign)
-        return Gene(name, window, JointEffects(self.place[chosen], *turned, joint.misplaced))
+        return Gene(name, window, JointEffects(self.place[chosen], *turned, joint.prob_not_causal))
 
 
 def _frequencies(panel: _core.Panel) -> pl.Series:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from omicmr.base.errors import listing, require
 from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import Marginals
 from omicmr.harmonisation.ld import AlignedLd, align_ld
 from omicmr.io.ld_matrix import LdMatrix, describe_variants
 from omicmr.io.wide import WideTable
@@ -87,9 +88,8 @@ class InstrumentChooser:
         self._dropped += ld.dropped.rows()
         mismatched = np.zeros(len(self.names), bool)
         for trait in traits:
-            fit = check_ld(
-                (table.beta[:, trait] / self.se[:, trait])[ld.kept], ld.rows, table.n[ld.kept, trait]
-            )
+            z = table.beta[ld.kept, trait] / table.se[ld.kept, trait]
+            (fit,) = check_ld([(Marginals(z, 1.0, n=table.n[ld.kept, trait]), ld.ld)])
             mismatched[ld.kept] |= fit.require(matrix.label, f"{table.traits[trait]} in {table.label}")
         has_ld = np.isin(np.arange(len(self.names)), ld.kept)
         self._usable = self._drop(has_ld, mismatched, None, f"effect contradicts its LD in {matrix.label}")

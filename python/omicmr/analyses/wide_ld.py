@@ -8,6 +8,7 @@ import polars as pl
 
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import Marginals
 from omicmr.data.variant_index import position_keys
 from omicmr.data.wide_table import WideTable
 from omicmr.harmonisation.ld import AlignedLd, align_ld
@@ -63,7 +64,7 @@ def align_wide_ld(table: WideTable, traits: Sequence[int], matrix: LdMatrix) -> 
     mismatched = np.zeros(len(ld.kept), bool)
     for trait in traits:
         z = table.beta[ld.kept, trait] / table.se[ld.kept, trait]
-        fit = check_ld(z, ld.rows, table.n[ld.kept, trait])
+        (fit,) = check_ld([(Marginals(z, 1.0, n=table.n[ld.kept, trait]), ld.ld)])
         mismatched |= fit.require(matrix.label, f"{table.traits[trait]} in {table.label}")
     usable = np.zeros(len(table.variants), bool)
     usable[ld.kept[~mismatched]] = True

@@ -69,7 +69,7 @@ def finemap(
     genome = flags.open(sumstats, options, scope)
     people, notes = people_behind(genome, ld_people)
     analysis = FinemapAnalysis(
-        FinemapSettings(max_causal, coverage, prior_z, people), maf, genome.label, seed
+        FinemapSettings(max_causal, coverage, prior_z), maf, genome.label, seed, people
     )
     needs = Needs("Fine-mapping", ("beta", "se"), alleles=has_alleles(genome))
     scanned = scan(

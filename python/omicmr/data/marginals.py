@@ -184,19 +184,6 @@ class Marginals:
         implied = _medians(implied_variances(self.beta, self.se, self.frequencies, self.sizes))
         return np.where(np.isnan(self.variance), implied, self.variance)
 
-    def for_cojo(self, variants: Ints, positions: Ints) -> Any:
-        from omicmr.methods.cojo import Statistics
-
-        return Statistics(
-            variants, positions, self.beta, self.se, self.frequencies, float(self.trait_variance)
-        )
-
-    def for_coloc(self, binary: bool = False, sd: float | None = None) -> Any:
-        from omicmr.methods.coloc import RegionTrait
-
-        eaf, n = (self.frequencies, self.sizes) if self.has_sizes else (None, None)
-        return RegionTrait(self.beta, self.se, eaf, n, sd, binary)
-
 
 def implied_variances(beta: Floats, se: Floats, frequency: Floats, n: Floats) -> Floats:
     """The trait's variance as each variant's regression implies it."""

@@ -11,6 +11,7 @@ from omicmr.harmonisation.alignment import align
 from omicmr.harmonisation.file_checks import check_file
 from omicmr.io.ld_matrix import LdMatrix
 from omicmr.io.sumstats import dropped_rows
+from omicmr.ld import Ld
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class AlignedLd:
     signs: Floats
     dropped: pl.DataFrame
     notes: list[str]
+
+    @property
+    def ld(self) -> Ld:
+        return Ld.from_matrix(self.matrix).take(self.places, self.signs < 0)
 
     def rows(self, rows: Ints) -> Floats:
         return self.block(rows, np.arange(len(self.kept)))

@@ -15,7 +15,7 @@ from omicmr.harmonisation.matching import VARIANT_COLUMNS, Target
 from omicmr.harmonisation.merging import Merged, in_position_order
 from omicmr.io.sumstats import ReadOptions
 from omicmr.ld.genotypes import Genotypes
-from omicmr.methods.cojo import clump_owners
+from omicmr.methods.joint_selection import clump_owners
 
 
 def clump_by_ld(merged: Merged, reference: Genotypes, r2: float, window: int, threads: int) -> Merged:

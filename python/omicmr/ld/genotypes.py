@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from omicmr import _core
 from omicmr.base.errors import listing, require
+from omicmr.base.threads import require_unforked
 from omicmr.base.types import Bools, FilePath, Floats, Ints
 from omicmr.io.checksums import digest
 from omicmr.io.dataframes import to_pandas
@@ -44,6 +45,7 @@ class Genotypes:
         variants: pd.DataFrame | None = None,
         people: Sequence[Any] | pd.DataFrame | None = None,
     ) -> None:
+        require_unforked()
         if isinstance(source, np.ndarray):
             source = wrap_array(source, variants, people)
         else:

@@ -179,8 +179,28 @@ class Ld:
 
     def noise_variance(self, trait: Marginals) -> float:
         """The variance of one trait's z-scores about what this LD predicts from their signals. It is 1 if exact."""
-        self.require_same_variants(trait)
+        self._require_one_trait(trait)
         return _core.noise_of(self, trait.score_z, trait.sizes)
+
+    def at_present(self, trait: Marginals) -> tuple[Marginals, Self, Ints]:
+        """One trait and this LD at the variants where the trait has an effect, and the places of those."""
+        self._require_one_trait(trait)
+        if trait.present.all():
+            return trait, self, np.arange(len(self))
+        places = np.flatnonzero(trait.present)
+        return trait.take(places), self.take(places), places
+
+    @property
+    def ordered_positions(self) -> Ints:
+        """For a method that looks only within a window. Without positions, all variants are at one place."""
+        if self.positions is None:
+            return np.zeros(len(self), np.int64)
+        require((self.positions[1:] >= self.positions[:-1]).all(), "The variants must be in position order.")
+        return np.ascontiguousarray(self.positions)
+
+    def _require_one_trait(self, trait: Marginals) -> None:
+        require(not trait.is_stacked, "This method takes one trait, not a stack. Choose one with `traits()`.")
+        self.require_same_variants(trait)
 
     def require_same_variants(self, effects: Marginals) -> None:
         if effects.n_variants != len(self):

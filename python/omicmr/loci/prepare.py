@@ -10,9 +10,9 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.io.sumstats import DROPPED_SCHEMA
-from omicmr.ld.access import MatrixPanel, blocks_of_panel, rows_of_panel
 from omicmr.loci.execution import Tables
 from omicmr.loci.units import Unit, align_unit, too_rare
+from omicmr.methods.joint_selection import as_ld
 from omicmr.methods.ld_check import check_ld
 
 LD_MISMATCH = "ld_mismatch"
@@ -98,9 +98,7 @@ class Checker:
         return self.ld_label is not None and bool((np.abs(trait.effects.z) >= MIN_CHECKED_Z).any())
 
     def _judge(self, trait: Trait) -> tuple[Trait, str | None]:
-        source = self.ld, trait.variants, self.threads
-        nearby = None if isinstance(self.ld, MatrixPanel) else blocks_of_panel(*source)
-        fit = check_ld(trait.effects.z, rows_of_panel(*source), trait.effects.n, nearby)
+        (fit,) = check_ld([(trait.effects, as_ld(self.ld).take(trait.variants))], self.threads)
         if not fit.fits:
             return trait, fit.complaint(str(self.ld_label), trait.name)
         if not fit.mismatched.any():

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import implied_variances
 from omicmr.harmonisation import AlignmentRules, Target, align
 from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.ld.access import Linkage
 from omicmr.loci.genome import Region
 from omicmr.loci.planning import Locus
-from omicmr.methods.cojo import implied_variances
 from omicmr.store.spool import Records, Rows
 
 # In `dropped`, the trait of a variant that every exposure of a large scan loses alike.

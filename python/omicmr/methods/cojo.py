@@ -1,7 +1,9 @@
-"""Choosing instruments: conditional and joint selection (COJO), and clumping."""
+"""Conditional and joint selection of instruments (COJO; Yang et al. 2012)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +12,27 @@ from omicmr import _core
 from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import require
 from omicmr.base.types import Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
 
 
 def require_maf(maf: float) -> None:
-    require(0 <= maf < 0.5, f"--maf must be at least 0 and below 0.5, not {maf}.")
+    require(0 <= maf < 0.5, f"`maf` must be at least 0 and below 0.5, not {maf}.")
+
+
+def z_of(p: float) -> float:
+    """The |z| with this two-sided p."""
+    return -NormalDist().inv_cdf(max(p / 2, 5e-324))
 
 
 @dataclass(frozen=True)
 class CojoSettings:
+    """
+    Attributes:
+        collinearity: The largest R² of a selected variant on the others.
+        ld_window: Variants this many base pairs apart are taken to be uncorrelated.
+    """
+
     p_threshold: float = GENOME_WIDE
     collinearity: float = 0.9
     ld_window: int = 10_000_000
@@ -25,82 +40,80 @@ class CojoSettings:
     def __post_init__(self) -> None:
         require(
             0 < self.p_threshold <= 0.05,
-            f"--p-threshold must be above 0 and at most 0.05, not {self.p_threshold}.",
+            f"`p_threshold` must be above 0 and at most 0.05, not {self.p_threshold}.",
         )
         require(
             0 < self.collinearity <= 0.99,
-            f"--collinearity must be above 0 and at most 0.99, not {self.collinearity}.",
+            f"`collinearity` must be above 0 and at most 0.99, not {self.collinearity}.",
         )
-        require(self.ld_window > 0, "--ld-window must be above 0.")
+        require(self.ld_window > 0, "`ld_window` must be above 0.")
 
 
-@dataclass(frozen=True)
-class Statistics:
-    """One trait on one chromosome, in position order, for the alleles that the panel counts.
-
-    Attributes:
-        variants: Places in the panel.
-    """
-
-    variants: Ints
-    positions: Ints
-    beta: Floats
-    se: Floats
-    frequency: Floats
-    phenotypic_variance: float
+DEFAULT_COJO = CojoSettings()
 
 
 class JointEffects(NamedTuple):
-    """The selected variants, as places in the statistics, with their joint effects.
+    """The selected variants, as places among the trait's, with their joint effects.
 
     Attributes:
-        misplaced: The probability that a lone instrument is not its signal's causal variant, or a near copy of it.
+        covariance: Of `beta`, with the sampling error of the LD between the instruments.
+        prob_not_causal: That a lone instrument is neither its signal's causal variant nor a near copy of it.
+        variance: The trait's, as it was used.
     """
 
     selected: Ints
     beta: Floats
     covariance: Floats
-    misplaced: float = 0.0
+    prob_not_causal: float = 0.0
+    variance: float = nan
 
     @property
     def se(self) -> Floats:
         return np.sqrt(np.diag(self.covariance))
 
 
-def implied_variances(beta: Floats, se: Floats, frequency: Floats, n: Floats) -> Floats:
-    """The trait's variance as each variant's regression implies it. COJO takes their median."""
-    return 2 * frequency * (1 - frequency) * n * (se**2 + beta**2 / (n - 1))
+class Candidates(NamedTuple):
+    """One trait's present effects, as the core's `instruments::Candidates` describes them."""
+
+    ld: Ld
+    positions: Ints
+    beta: Floats
+    se: Floats
+    frequency: Floats
+    has_frequencies: bool
+    phenotypic_variance: float
 
 
-def select_jointly(
-    panel: _core.Panel, traits: Sequence[Statistics], settings: CojoSettings, threads: int
+def cojo(trait: Marginals, ld: Ld, settings: CojoSettings = DEFAULT_COJO, threads: int = 1) -> JointEffects:
+    """Selects one trait's independent signals. With exact LD, the result is that of GCTA's `--cojo-slct`."""
+    return cojo_many([(trait, ld)], settings, threads)[0]
+
+
+def cojo_many(
+    traits: Sequence[tuple[Marginals, Ld]], settings: CojoSettings = DEFAULT_COJO, threads: int = 1
 ) -> list[JointEffects]:
-    # Clumping needs no SciPy, whose import would be a fifth of a short run.
-    from scipy.special import chdtri
-
+    """`cojo` for each trait with its LD. Parts of one `Ld` are served by one pass over the genotypes a step."""
+    present = [ld.at_present(trait) for trait, ld in traits]
+    candidates = [_candidates(trait, ld) for trait, ld, _ in present]
     selections = _core.cojo(
-        panel,
-        traits,
-        threshold=float(chdtri(1, settings.p_threshold)),
+        candidates,
+        threshold=z_of(settings.p_threshold) ** 2,
         collinearity=settings.collinearity,
-        window=settings.ld_window,
+        window=min(settings.ld_window, 2**62),
         remove_last=settings.p_threshold > 1e-3,
         threads=threads,
     )
-    return [JointEffects(*selection) for selection in selections]
+    return [
+        JointEffects(places[selected], *fit, own.phenotypic_variance)
+        for (selected, *fit), (*_, places), own in zip(selections, present, candidates, strict=True)
+    ]
 
 
-def clump_owners(
-    panel: _core.Panel,
-    variants: Ints,
-    positions: Ints,
-    strength: Floats,
-    r2: float,
-    window: int,
-    threads: int,
-) -> Ints:
-    """For each variant, the place of the stronger one that claims it, or its own if it is kept.
-
-    The variants are on one chromosome, in position order. `strength` is |z|, or anything that rises with it.
-    """
-    return _core.clump(panel, variants, positions, _core.rank(strength), r2, window, threads)
+def _candidates(trait: Marginals, ld: Ld) -> Candidates:
+    if (unknown := np.isnan(trait.eaf)).any():
+        trait = trait.replace(eaf=np.where(unknown, ld.frequencies, trait.eaf))
+    beta, se, frequency = map(np.ascontiguousarray, (trait.beta, trait.se, trait.frequencies))
+    has_frequencies = not np.isnan(trait.eaf).all()
+    return Candidates(
+        ld, ld.ordered_positions, beta, se, frequency, has_frequencies, float(trait.trait_variance)
+    )

@@ -1,69 +1,27 @@
-"""Do two traits share a causal variant? (Giambartolomei et al. 2014; Wallace 2020)
+"""Do two traits share a causal variant? (Giambartolomei et al. 2014; Wallace 2020, 2021)
 
-Every method is called as `COLOC[name](first, second, ld_rows, settings)`, and returns a `Colocalisation`
-for each pair of the traits' signals.
+A method finds one trait's signals. They can be found once, and compared with those of many other traits.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from math import inf, log
-from typing import Literal, NamedTuple, Protocol
+from math import inf
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 
-from omicmr.base.errors import require
-from omicmr.base.types import Bools, Floats
-from omicmr.ld.access import LdRows
+from omicmr import _core
+from omicmr.base.errors import InputError, listing, require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
+from omicmr.methods.cojo import z_of
+from omicmr.methods.coloc_pairs import Colocalisations, Signals, compare, single_signals
 
-# The prior SD of a causal effect: in trait SDs for a quantitative trait, and as a log odds ratio.
-QUANTITATIVE_PRIOR_SD = 0.15
-BINARY_PRIOR_SD = 0.2
-# Conditioning leaves too little of a variant above this r² to estimate.
-COLLINEAR_R2 = 0.8
-# What a masked variant counts for: about the log Bayes factor of a variant with no effect.
-MASKED_LOG_BF = -1.1
-
-
-@dataclass(frozen=True)
-class RegionTrait:
-    """One trait's finite per-allele effects at the variants that both traits have.
-
-    Attributes:
-        eaf: Allele frequencies, which with `n` give the trait's SD and its cross-products.
-        sd: Of a quantitative trait. By default it is estimated from `eaf` and `n`, or else taken as 1.
-        binary: Whether the effects are log odds ratios.
-    """
-
-    beta: Floats
-    se: Floats
-    eaf: Floats | None = None
-    n: Floats | float | None = None
-    sd: float | None = None
-    binary: bool = False
-
-    @cached_property
-    def sums_of_squares(self) -> Floats | None:
-        """The diagonal of X'X, where frequencies and sample sizes are known for all variants."""
-        if self.eaf is None or self.n is None:
-            return None
-        sums = 2 * self.n * self.eaf * (1 - self.eaf)
-        return sums if (sums > 0).all() else None
-
-    @cached_property
-    def scale(self) -> float:
-        """The trait's SD."""
-        if self.sd is not None or self.sums_of_squares is None:
-            return self.sd or 1.0
-        precision = self.se**-2
-        return float(np.sqrt(precision @ self.sums_of_squares / (precision @ precision)))
-
-    def log_bayes_factors(self, beta: Floats, variance: Floats) -> Floats:
-        """Wakefield's approximation, under this trait's prior."""
-        prior = (BINARY_PRIOR_SD if self.binary else QUANTITATIVE_PRIOR_SD * self.scale) ** 2
-        remaining = variance / (variance + prior)
-        return 0.5 * (np.log(remaining) + (1 - remaining) * beta**2 / variance)
+# Conditioning leaves too little to estimate of a variant with a higher r² to one signal, or R² to all.
+COLLINEAR_R2, DETERMINED_R2 = 0.8, 0.9
+# If a trait's SD is 1, its standard errors imply a sample size. No study has one outside this range.
+PLAUSIBLE_PEOPLE = 50, 2e7
 
 
 @dataclass(frozen=True)
@@ -72,202 +30,172 @@ class ColocSettings:
 
     Attributes:
         p1: That it is causal for the first trait only; `p2` for the second only; `p12` for both.
-        mode: Whether a signal is adjusted for all the others, or for the stronger ones.
+        mode: Whether `cond` and `mask` adjust a signal for all the others, or for the stronger ones.
+        quantitative_prior_sd: Of a causal effect, in SDs of the trait. `binary_prior_sd` is of a log odds ratio.
     """
 
     p1: float = 1e-4
     p2: float = 1e-4
     p12: float = 1e-5
     mode: Literal["allbutone", "iterative"] = "allbutone"
-    most_signals: int = 3
+    max_signals: int = 3
     signal_p: float = 1e-6
     mask_r2: float = 0.01
+    quantitative_prior_sd: float = 0.15
+    binary_prior_sd: float = 0.2
 
     def __post_init__(self) -> None:
         for name in ("p1", "p2", "p12", "signal_p", "mask_r2"):
             value = getattr(self, name)
-            require(0 < value < 1, f"--{name.replace('_', '-')} must lie between 0 and 1, not {value}.")
+            require(0 < value < 1, f"`{name}` must lie between 0 and 1, not {value}.")
+        for name in ("max_signals", "quantitative_prior_sd", "binary_prior_sd"):
+            require(0 < getattr(self, name) < inf, f"`{name}` must be above 0, not {getattr(self, name)}.")
+        require(
+            self.mode in ("allbutone", "iterative"), f"`mode` is allbutone or iterative, not {self.mode}."
+        )
 
 
-DEFAULT_SETTINGS = ColocSettings()
+DEFAULT_COLOC = ColocSettings()
 
 
-class Colocalisation(NamedTuple):
-    """One pair of signals. Variants are given by their rows.
+def trait_sd(traits: Marginals, sd: float | None = None) -> Floats:
+    """Each trait's SD: as given, or from its standard errors and sample sizes, or else 1.
 
-    Attributes:
-        pp: Of no causal variant, one for the first trait, one for the second, two distinct, and one shared.
-        hit1: The lead variant of the first trait's signal; `hit2` of the second's.
-        best_shared: The likeliest variant if one is shared, and `best_shared_pp` its posterior given that.
+    It is NaN if there are no sample sizes and the standard errors show that the SD is not 1.
     """
-
-    pp: Floats
-    hit1: int
-    hit2: int
-    best_shared: int
-    best_shared_pp: float
-
-
-class Signal:
-    """The evidence that each variant is the cause of one association."""
-
-    def __init__(self, hit: int, log_bf: Floats, masked: Bools | None = None) -> None:
-        self.hit, self.log_bf, self.masked = hit, log_bf, masked
-        self.open_log_bf = log_bf if masked is None else np.where(masked, -inf, log_bf)
-        self.best = int(self.open_log_bf.argmax())
-        self.log_best = float(self.open_log_bf[self.best])
-        # The best variant is kept apart: sums without it would otherwise be lost to cancellation.
-        others = self.open_log_bf.copy()
-        others[self.best] = -inf
-        self.log_others, self.shares = _log_sum(others)
-        self.log_open = float(np.logaddexp(self.log_best, self.log_others))
-        self.n_masked = 0 if masked is None else int(np.count_nonzero(masked))
-        self.log_total = float(np.logaddexp(self.log_open, MASKED_LOG_BF + _log(self.n_masked)))
-
-    def log_sum_without(self, variant: int) -> float:
-        if variant == self.best:
-            return self.log_others
-        return float(np.logaddexp(self.log_best, self.log_others + _log(1 - self.shares[variant])))
+    if sd is not None:
+        require(0 < sd < inf, f"A trait's SD must be above 0, not {sd}.")
+        return np.full(traits.beta.shape[:-1], float(sd))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        precision = np.where(traits.present, traits.se**-2, 0)
+        spread = np.where(traits.present, 2 * traits.frequencies * (1 - traits.frequencies), 0)
+        # Scaled, so that no unit overflows in the squares.
+        weights = precision / precision.max(-1, keepdims=True, initial=0)
+        estimate = np.sqrt((weights * spread * traits.sizes).sum(-1) / (weights * precision).sum(-1))
+        people = precision.sum(-1) / spread.sum(-1)
+    is_not_one = (people < PLAUSIBLE_PEOPLE[0]) | (people > PLAUSIBLE_PEOPLE[1])
+    return np.where(traits.has_sizes, estimate, np.where(is_not_one, np.nan, 1.0))
 
 
-def compare(first: Signal, second: Signal, settings: ColocSettings = DEFAULT_SETTINGS) -> Colocalisation:
-    shared, masked_pairs = first.log_bf + second.log_bf, 0
-    if first.n_masked or second.n_masked:
-        either = np.isinf(first.open_log_bf + second.open_log_bf)
-        shared[either] = MASKED_LOG_BF
-        m = len(shared)
-        open_pairs = (m - first.n_masked) * (m - second.n_masked) - (m - int(np.count_nonzero(either)))
-        masked_pairs = m * (m - 1) - open_pairs
-    log_shared, shares = _log_sum(shared)
-    # Pairs of distinct variants: with the first's best, with the second's best, and with neither.
-    terms = [
-        first.log_best + second.log_sum_without(first.best),
-        first.log_others + _log(1 - first.shares[second.best]) + second.log_best,
-        first.log_others + second.log_others + _log(1 - float(first.shares @ second.shares)),
-        _log(masked_pairs),
-    ]
-    log_p1, log_p2 = log(settings.p1), log(settings.p2)
-    hypotheses = [
-        0.0,
-        log_p1 + first.log_total,
-        log_p2 + second.log_total,
-        log_p1 + log_p2 + np.logaddexp.reduce(terms),
-        log(settings.p12) + log_shared,
-    ]
-    best = _lead(shares)
-    return Colocalisation(_log_sum(np.array(hypotheses))[1], first.hit, second.hit, best, float(shares[best]))
+def prior_sd(traits: Marginals, settings: ColocSettings = DEFAULT_COLOC, sd: float | None = None) -> Floats:
+    """For each trait, the prior SD of a causal effect in its own units. It is NaN where `trait_sd` is."""
+    quantitative = settings.quantitative_prior_sd * trait_sd(traits, sd)
+    return np.where(traits.binary, settings.binary_prior_sd, quantitative)
 
 
-def single_signal(trait: RegionTrait, ld_rows: LdRows | None, settings: ColocSettings) -> list[Signal]:
-    """The trait as it stands, taken to have at most one causal variant."""
-    return [Signal(_lead(trait.beta / trait.se), trait.log_bayes_factors(trait.beta, trait.se**2))]
+def unknown_scale(trait: str, sample_size: str, sd: str) -> InputError:
+    """For a trait whose `prior_sd` is NaN. The other arguments name what would mend it."""
+    return InputError(
+        f"Colocalisation's prior needs the SD of {trait}, which has no sample sizes, and whose standard errors "
+        f"show that its SD is not 1. Give `{sample_size}` or `{sd}`."
+    )
 
 
-def conditioned_signals(trait: RegionTrait, ld_rows: LdRows | None, settings: ColocSettings) -> list[Signal]:
+class _Trait(NamedTuple):
+    """One trait at the variants that it has."""
+
+    effects: Marginals
+    ld: Ld
+    settings: ColocSettings
+    sd: float
+    prior_sd: float
+
+    def log_bf(self, beta: Floats, se: Floats) -> Floats:
+        return np.asarray(single_signals(beta, se, self.prior_sd).log_bf[0])
+
+    @property
+    def has_exact_ld(self) -> bool:
+        """Whether the LD is that of the very people behind each effect."""
+        return self.ld.people == 0 and np.ptp(self.effects.sizes) <= 0.05 * self.effects.sizes.max()
+
+
+class Conditional(NamedTuple):
+    """Effects given some signals. `z` tests for a further signal, and `se` weighs its places."""
+
+    beta: Floats
+    se: Floats
+    z: Floats
+
+
+_Found: TypeAlias = list[tuple[int, Floats]]
+
+
+def condition(effects: Marginals, ld: Ld, hits: list[int], sd: float | None) -> Conditional:
+    """With a trait's `sd`, as R's coloc conditions on exact LD. Without, on z-scores and with the LD's error."""
+    rows = ld.rows(hits)
+    if sd is None:
+        left, unexplained, null_variance, variance = _core.condition(effects, ld, hits)
+        root = np.sqrt(effects.information)
+    else:
+        sums = 2 * effects.sizes * effects.frequencies * (1 - effects.frequencies)
+        root = np.sqrt(sums)
+        score, inverse = effects.beta * root, np.linalg.pinv(rows[:, hits], hermitian=True)
+        joint = inverse @ score[hits]
+        left, unexplained = score - joint @ rows, 1 - (inverse @ rows * rows).sum(0)
+        residual = (effects.sizes * sd**2 - joint @ score[hits] - left * score) / (
+            effects.sizes - len(hits) - 1
+        )
+        # A wrong SD can leave less than nothing to explain. The marginal variance is then the safe one.
+        null_variance = variance = np.where(residual > 0, residual, effects.se**2 * sums) * unexplained
+    is_open = (rows**2 <= COLLINEAR_R2).all(0) & (unexplained >= 1 - DETERMINED_R2)
+    left, se = np.where(is_open, left, 0.0), np.sqrt(np.abs(variance)) / root
+    z = left / np.sqrt(np.where(is_open, null_variance, 1.0))
+    return Conditional(left / root, np.where(is_open, se, effects.se), z)
+
+
+def _given(trait: _Trait, hits: list[int]) -> Conditional:
+    has_cross_products = trait.has_exact_ld and trait.effects.has_sizes and not trait.effects.binary
+    return condition(trait.effects, trait.ld, hits, trait.sd if has_cross_products else None)
+
+
+def _conditioned(trait: _Trait) -> _Found:
     """Signals by stepwise conditioning, each with the others' lead variants regressed out."""
-
-    def z_given(hits: list[int], rows: Floats) -> Floats:
-        beta, variance = condition(trait, hits, rows)
-        return beta / np.sqrt(variance)
-
-    def signal(hit: int, others: list[int], rows: Floats) -> Signal:
-        return Signal(hit, trait.log_bayes_factors(*condition(trait, others, rows)))
-
-    return _stepwise(trait, ld_rows, settings, z_given, signal)
+    return _stepwise(
+        trait, lambda hits: _given(trait, hits).z, lambda others: trait.log_bf(*_given(trait, others)[:2])
+    )
 
 
-def masked_signals(trait: RegionTrait, ld_rows: LdRows | None, settings: ColocSettings) -> list[Signal]:
-    """Signals that are nearly independent, each with the variants in LD with the others hidden."""
-    z, log_bf = trait.beta / trait.se, trait.log_bayes_factors(trait.beta, trait.se**2)
+def _masked(trait: _Trait) -> _Found:
+    """Signals that are nearly independent, each with the variants in LD with the others hidden.
 
-    def z_given(hits: list[int], rows: Floats) -> Floats:
+    With sampled LD, a strong signal reaches variants that seem independent of it, so it is regressed out too.
+    """
+    effects = trait.effects
+
+    def hidden(hits: list[int]) -> Bools:
+        return np.asarray((trait.ld.rows(hits) ** 2 > trait.settings.mask_r2).any(0))
+
+    def next_z(hits: list[int]) -> Floats:
+        if not trait.has_exact_ld:
+            return np.where(hidden(hits), 0.0, _given(trait, hits).z)
         # The next lead exceeds by most what its slight LD with the earlier ones explains. Only it is judged.
-        excess = np.abs(z) - np.abs(z[hits] @ rows)
-        excess[(rows**2 > settings.mask_r2).any(0)] = -inf
-        return np.where((excess == excess.max()) & (excess > -inf), z, 0.0)
+        excess = np.where(
+            hidden(hits), -inf, np.abs(effects.z) - np.abs(effects.z[hits] @ trait.ld.rows(hits))
+        )
+        return np.where((excess == excess.max()) & (excess > -inf), effects.z, 0.0)
 
-    def signal(hit: int, others: list[int], rows: Floats) -> Signal:
-        return Signal(hit, log_bf, (rows**2).max(0) > settings.mask_r2)
+    def log_bf(others: list[int]) -> Floats:
+        source = effects if trait.has_exact_ld else _given(trait, others)
+        return np.where(hidden(others), -inf, trait.log_bf(source.beta, source.se))
 
-    return _stepwise(trait, ld_rows, settings, z_given, signal)
-
-
-def condition(trait: RegionTrait, hits: list[int], rows: Floats) -> tuple[Floats, Floats]:
-    """Each variant's effect and its variance given `hits`, whose LD with all variants is `rows`."""
-    sums = None if trait.binary else trait.sums_of_squares
-    # Without cross-products, or on the log odds scale, z-scores are conditioned at unit residual variance.
-    root = 1 / trait.se if sums is None else np.sqrt(sums)
-    score = trait.beta * root
-    inverse = np.linalg.pinv(rows[:, hits], hermitian=True) if len(hits) > 1 else np.ones((1, 1))
-    joint = inverse @ score[hits]
-    left, unexplained = score - joint @ rows, 1 - (inverse @ rows * rows).sum(0)
-    residual: Floats | float = 1.0
-    if sums is not None and trait.n is not None:
-        total = trait.n * trait.scale**2
-        residual = (total - joint @ score[hits] - left * score) / (trait.n - len(hits) - 1)
-        # LD from other people can explain more than there is. The marginal variance is then the safe one.
-        residual = np.where(residual > 0, residual, trait.se**2 * sums)
-    collinear = (rows**2 > COLLINEAR_R2).any(0) | (unexplained < 0.1)
-    beta = np.where(collinear, 0.0, left / root)
-    return beta, np.where(collinear, trait.se**2, residual * unexplained / root**2)
+    return _stepwise(trait, next_z, log_bf)
 
 
 def _stepwise(
-    trait: RegionTrait,
-    ld_rows: LdRows | None,
-    settings: ColocSettings,
-    z_given: Callable[[list[int], Floats], Floats],
-    adjusted: Callable[[int, list[int], Floats], Signal],
-) -> list[Signal]:
-    require(ld_rows is not None, "Conditioning and masking need LD. Give --reference or --ld.")
-    assert ld_rows is not None
-    z, least_z = trait.beta / trait.se, -ndtri(settings.signal_p / 2)
-    hits: list[int] = []
-    rows = np.empty((0, len(z)))
-    while abs(z[hit := _lead(z)]) >= least_z:
-        hits.append(hit)
-        rows = np.vstack([rows, ld_rows(np.array([hit]))])
-        if len(hits) >= settings.most_signals:
+    trait: _Trait, next_z: Callable[[list[int]], Floats], log_bf: Callable[[list[int]], Floats]
+) -> _Found:
+    effects, settings = trait.effects, trait.settings
+    hits, min_z = [_lead(effects.z)], z_of(settings.signal_p)
+    while len(hits) < settings.max_signals and abs(effects.z[hits[0]]) >= min_z:
+        z = next_z(hits)
+        if abs(z[hit := _lead(z)]) < min_z:
             break
-        z = z_given(hits, rows)
-    signals = single_signal(trait, None, settings) if len(hits) < 2 or settings.mode == "iterative" else []
-    for place in range(len(signals), len(hits)):
-        end = place if settings.mode == "iterative" else len(hits)
-        others = [other for other in range(end) if other != place]
-        signals.append(adjusted(hits[place], [hits[other] for other in others], rows[others]))
-    return signals
-
-
-class SignalFinder(Protocol):
-    def __call__(
-        self, trait: RegionTrait, ld_rows: LdRows | None, settings: ColocSettings
-    ) -> list[Signal]: ...
-
-
-class ColocMethod(NamedTuple):
-    """A trait's `signals` can be found once, and given to `compare` with those of many other traits."""
-
-    signals: SignalFinder
-    needs_ld: bool
-
-    def __call__(
-        self,
-        first: RegionTrait,
-        second: RegionTrait,
-        ld_rows: LdRows | None = None,
-        settings: ColocSettings = DEFAULT_SETTINGS,
-    ) -> list[Colocalisation]:
-        if len(first.beta) == 0:
-            return []
-        firsts, seconds = self.signals(first, ld_rows, settings), self.signals(second, ld_rows, settings)
-        return [compare(one, other, settings) for one in firsts for other in seconds]
-
-
-COLOC = {
-    "abf": ColocMethod(single_signal, needs_ld=False),
-    "cond": ColocMethod(conditioned_signals, needs_ld=True),
-    "mask": ColocMethod(masked_signals, needs_ld=True),
-}
+        hits.append(hit)
+    found = []
+    for place, hit in enumerate(hits):
+        others = hits[:place] + hits[place + 1 :] * (settings.mode == "allbutone")
+        found.append((hit, log_bf(others) if others else trait.log_bf(effects.beta, effects.se)))
+    return found
 
 
 def _lead(z: Floats) -> int:
@@ -276,15 +204,68 @@ def _lead(z: Floats) -> int:
     return int((size >= size.max() * (1 - 1e-9)).argmax())
 
 
-def _log(value: float) -> float:
-    return log(value) if value > 0 else -inf
+class ColocMethod(NamedTuple):
+    """`find` gives the signals of a trait with LD. Without it, each trait is one signal."""
+
+    find: Callable[[_Trait], _Found] | None
+
+    @property
+    def needs_ld(self) -> bool:
+        return self.find is not None
+
+    def signals(
+        self,
+        trait: Marginals,
+        ld: Ld | None = None,
+        settings: ColocSettings = DEFAULT_COLOC,
+        sd: float | None = None,
+    ) -> Signals:
+        """Of one trait, or of each trait of a stack. `sd` is that of a quantitative trait."""
+        priors = np.atleast_1d(prior_sd(trait, settings, sd))
+        if (np.isnan(priors) & trait.present.any(-1)).any():
+            raise unknown_scale("a trait", "n", "sd")
+        if self.find is None:
+            return single_signals(trait.beta, trait.se, priors)
+        if ld is None:
+            raise InputError("Every method but abf needs LD. Give `ld`.")
+        rows: list[tuple[int, int, Ints, Floats]] = []
+        for number in np.flatnonzero(np.atleast_1d(trait.present.any(-1))).tolist():
+            effects, own_ld, places = ld.at_present(trait.traits(number) if trait.is_stacked else trait)
+            prior = float(priors[number])
+            found = self.find(
+                _Trait(effects, own_ld, settings, prior / settings.quantitative_prior_sd, prior)
+            )
+            rows += [(number, places[hit], places, log_bf) for hit, log_bf in found]
+        spread = np.full((len(rows), trait.n_variants), np.nan)
+        for row, (*_, places, log_bf) in zip(spread, rows, strict=True):
+            row[places] = log_bf
+        numbers, hits = (np.array([row[column] for row in rows], np.int64) for column in (0, 1))
+        return Signals(numbers, hits, spread)
 
 
-def _log_sum(logs: Floats) -> tuple[float, Floats]:
-    """The log of the sum, and each term's share of it."""
-    largest = float(logs.max())
-    if largest == -inf:
-        return -inf, np.zeros(len(logs))
-    terms = np.exp(logs - largest)
-    total = float(terms.sum())
-    return largest + log(total), terms / total
+COLOC = {"abf": ColocMethod(None), "cond": ColocMethod(_conditioned), "mask": ColocMethod(_masked)}
+
+
+def coloc(
+    first: Marginals,
+    second: Marginals,
+    ld: Ld | None = None,
+    method: str = "abf",
+    settings: ColocSettings = DEFAULT_COLOC,
+    sds: tuple[float | None, float | None] = (None, None),
+    threads: int = 1,
+) -> Colocalisations:
+    """The five posteriors for each pair of the traits' signals. Either side may be a stack of traits.
+
+    Args:
+        method: abf, cond, mask or susie.
+        sds: The SDs of quantitative traits. By default they are estimated.
+    """
+    require(method in COLOC, f"`method` must be one of {listing(COLOC)}, not {method}.")
+    require(
+        first.n_variants == second.n_variants > 0,
+        f"The traits must be given at the same variants, but have {first.n_variants:,} and {second.n_variants:,}.",
+    )
+    find = COLOC[method].signals
+    one, other = find(first, ld, settings, sds[0]), find(second, ld, settings, sds[1])
+    return compare(one, other, settings.p1, settings.p2, settings.p12, threads)

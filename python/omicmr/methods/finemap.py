@@ -10,8 +10,7 @@ from omicmr import _core
 from omicmr.base.errors import require
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import Linkage, remembered, rows_of_panel
-from omicmr.methods.study_ld import study_ld
+from omicmr.ld import Ld
 
 MAX_CAUSAL = 30
 MIN_PRIOR_Z = 5.0
@@ -25,34 +24,41 @@ class FinemapSettings:
     """
     Attributes:
         prior_z: The prior SD of a causal variant's z-score. By default the region's largest, or 5 if more.
-        ld_people: How many people the LD is from, or 0 if it is the study's own.
-        most_unscreened: Of more variants than this, only a shortlist is sampled.
+        expected_causal: How many of the region's variants the prior expects to be causal.
+        max_unscreened: Of more variants than this, only a shortlist is sampled if the LD is exact.
     """
 
     max_causal: int = 10
     coverage: float = 0.95
     prior_z: float | None = None
-    ld_people: int = 0
-    most_unscreened: int = 600
+    expected_causal: float = 1.0
+    max_unscreened: int = 600
 
     def __post_init__(self) -> None:
-        require(1 <= self.max_causal <= MAX_CAUSAL, f"--max-causal must be from 1 to {MAX_CAUSAL}.")
-        require(0 < self.coverage < 1, f"--coverage must lie between 0 and 1, not {self.coverage}.")
+        require(1 <= self.max_causal <= MAX_CAUSAL, f"`max_causal` must be from 1 to {MAX_CAUSAL}.")
+        require(0 < self.coverage < 1, f"`coverage` must lie between 0 and 1, not {self.coverage}.")
         require(
             self.prior_z is None or 0.1 <= self.prior_z <= 1000,
-            f"--prior-z must be from 0.1 to 1,000, not {self.prior_z}.",
+            f"`prior_z` must be from 0.1 to 1,000, not {self.prior_z}.",
+        )
+        require(
+            0 < self.expected_causal <= MAX_CAUSAL,
+            f"`expected_causal` must be above 0 and at most {MAX_CAUSAL}.",
         )
 
 
-class Search(NamedTuple):
+DEFAULT_FINEMAP = FinemapSettings()
+
+
+class SearchPlan(NamedTuple):
     """The prior and the effort, as the core's `fine_mapping::Settings` describes them."""
 
-    most_causal: int
+    max_causal: int
     log_odds: float
     prior_variance: float
-    most_unscreened: int
+    max_unscreened: int
     precision: float = _PRECISION
-    most_sweeps: int = _MAX_SWEEPS
+    max_sweeps: int = _MAX_SWEEPS
     keep: int = CONFIGURATIONS
 
 
@@ -89,20 +95,30 @@ class FineMap(NamedTuple):
     by_size: Floats
 
 
-def plan_search(z: Floats, settings: FinemapSettings) -> Search:
-    """One variant of the region is expected to be causal."""
+def plan_search(z: Floats, settings: FinemapSettings) -> SearchPlan:
     prior_z = settings.prior_z or max(MIN_PRIOR_Z, float(np.abs(z).max()))
-    log_odds = -log(max(len(z) - 1, 1))
-    return Search(settings.max_causal, log_odds, prior_z**2, settings.most_unscreened)
+    log_odds = -log(max(len(z) / settings.expected_causal - 1, 1))
+    return SearchPlan(settings.max_causal, log_odds, prior_z**2, settings.max_unscreened)
 
 
 def fine_map(
-    ld: Linkage, variants: Ints, trait: Marginals, settings: FinemapSettings, seed: int, threads: int = 1
+    trait: Marginals, ld: Ld, settings: FinemapSettings = DEFAULT_FINEMAP, seed: int = 1, threads: int = 1
 ) -> FineMap:
-    """`variants` are the trait's places in `ld`. The result counts among them."""
-    z, rows = trait.score_z, remembered(rows_of_panel(ld, variants, threads))
-    search = plan_search(z, settings)
-    found = _core.fine_map(study_ld(ld, variants, trait, rows, settings.ld_people), z, search, seed, threads)
+    """Which of the variants are causal for one trait. A variant with an absent effect has a `pip` of NaN."""
+    effects, ld, places = ld.at_present(trait)
+    require(len(places), "Fine-mapping needs at least one variant with an effect.")
+    found = _search(effects, ld, settings, seed, threads)
+    pip, pip_se = np.full((2, trait.n_variants), np.nan)
+    pip[places], pip_se[places] = found.pip, found.pip_se
+    sets = [credible._replace(members=places[credible.members]) for credible in found.sets]
+    sets.sort(key=lambda credible: -abs(trait.z[credible.members[0]]))
+    best = [each._replace(members=places[each.members].tolist()) for each in found.best]
+    return FineMap(pip, pip_se, sets, best, found.by_size)
+
+
+def _search(trait: Marginals, ld: Ld, settings: FinemapSettings, seed: int, threads: int) -> FineMap:
+    search = plan_search(trait.score_z, settings)
+    found = _core.fine_map(trait, ld, search, seed, threads)
     pip, signals, error = found["inclusion"], found["signals"], found["inclusion_se"]
     sets = []
     for signal in range(signals.max() + 1):
@@ -112,17 +128,16 @@ def fine_map(
         if len(enough := np.flatnonzero(covered >= settings.coverage)):
             # Variants that the data cannot tell apart are in or out together.
             members = members[pip[members] >= pip[members[enough[0]]] * (1 - 1e-9)]
-            sample = variants[members[:: -(-len(members) // _PURITY_SAMPLE)]]
-            purity = float(np.abs(ld.ld(sample, threads)).min())
+            sample = members[:: -(-len(members) // _PURITY_SAMPLE)]
+            purity = float(np.abs(ld.matrix(sample, threads)).min())
             sets.append(CredibleSet(members, min(float(covered[len(members) - 1]), 1.0), purity))
-    sets.sort(key=lambda credible: -abs(z[credible.members[0]]))
     best = [
         Configuration(
             members, min(np.exp(weight - found["log_evidence"]), 1.0), weight - len(members) * search.log_odds
         )
         for members, weight in zip(found["best"], found["best_log_weights"].tolist(), strict=True)
     ]
-    return FineMap(pip, np.zeros(len(z)) if error is None else error, sets, best, found["by_size"])
+    return FineMap(pip, np.zeros(len(pip)) if error is None else error, sets, best, found["by_size"])
 
 
 def _coverage(members: Ints, pip: Floats, draws: Ints, shares: Floats) -> Floats:

@@ -1,35 +1,59 @@
-"""COJO with LD from genotypes or from a matrix."""
+"""The old road's way to the methods. It goes with that road."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
-from omicmr import _core
-from omicmr.base.types import Floats
+from omicmr.base.types import Floats, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
 from omicmr.ld.access import Linkage, MatrixPanel
-from omicmr.methods.cojo import CojoSettings, JointEffects, Statistics, select_jointly
+from omicmr.ld.sources import MatrixSource, PanelSource
+from omicmr.methods.clump import ClumpSettings, clump
+from omicmr.methods.cojo import CojoSettings, JointEffects, cojo_many
 
 
-def select_instruments(ld: Linkage, trait: Statistics, settings: CojoSettings, threads: int) -> JointEffects:
-    if not isinstance(ld, MatrixPanel):
-        return select_jointly(ld, [trait], settings, threads)[0]
-    # COJO reads only the LD of the variants that it selects, so a few made-up people can supply that.
-    own = replace(trait, variants=np.arange(len(trait.variants)))
-    exact = np.array([np.abs(trait.beta / trait.se).argmax()])
-    while True:
-        rows = ld.correlations(trait.variants[exact], trait.variants, threads).T
-        (joint,) = select_jointly(_stand_in(rows, rows[:, exact], trait.frequency), [own], settings, threads)
-        if np.isin(joint.selected, exact).all():
-            return joint
-        exact = np.union1d(exact, joint.selected)
+@dataclass(frozen=True)
+class Statistics:
+    variants: Ints
+    positions: Ints
+    beta: Floats
+    se: Floats
+    frequency: Floats
+    phenotypic_variance: float
 
 
-def _stand_in(rows: Floats, among: Floats, frequency: Floats) -> _core.Panel:
-    """Dosages in which some variants have these correlations with all. The rest of the LD is arbitrary."""
-    values, vectors = np.linalg.eigh(among)
-    shared = (vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])).T @ rows
-    directions = np.vstack([shared, np.sqrt(np.maximum(1 - (shared**2).sum(0), 0))])
-    deviations = directions / np.linalg.norm(directions, axis=0) * np.sqrt(2 * frequency * (1 - frequency))
-    dosages = np.ascontiguousarray(1 + np.vstack([deviations, -deviations]).T, np.float32)
-    everyone = _core.Cohort(np.ones(dosages.shape[1], bool))
-    return _core.Panel(_core.Store.counts(dosages, 1), np.arange(len(dosages)), everyone, 1)
+def as_ld(linkage: Linkage, people: int = 0) -> Ld:
+    ld = object.__new__(Ld)
+    if isinstance(linkage, MatrixPanel):
+        r = cast(Any, linkage.r)
+        ld._start(MatrixSource(r, np.full(len(r), np.nan)), len(r), people, 0, None)
+        return ld.take(linkage.rows)
+    source = object.__new__(PanelSource)
+    source.__dict__["panel"] = linkage
+    ld._start(source, len(source.frequencies), people, 0, None)
+    return ld
+
+
+def select_jointly(
+    panel: Linkage, traits: Sequence[Statistics], settings: CojoSettings, threads: int
+) -> list[JointEffects]:
+    ld = as_ld(panel)
+    pairs = [
+        (
+            Marginals(t.beta, t.se, t.frequency, None, t.phenotypic_variance),
+            ld.take(t.variants).with_positions(t.positions),
+        )
+        for t in traits
+    ]
+    return cojo_many(pairs, settings, threads)
+
+
+def clump_owners(
+    panel: Linkage, variants: Ints, positions: Ints, strength: Floats, r2: float, window: int, threads: int
+) -> Ints:
+    return clump(
+        strength, as_ld(panel).take(variants).with_positions(positions), ClumpSettings(r2, window), threads
+    )

@@ -1,17 +1,16 @@
 """MR-link-2 (van der Graaf et al. 2025): a causal effect and pleiotropy from all the variants of a region."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from math import nan, sqrt
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from math import erfc, nan, sqrt
 
 import numpy as np
-from scipy.special import ndtr
 
 from omicmr import _core
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
-from omicmr.ld.access import LdBlock
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
 from omicmr.methods.near_copies import prune
 
 DEFAULT_MAF = 0.005
@@ -22,16 +21,19 @@ MIN_COMPONENTS = 3
 MAX_VARIANTS = 15_000
 
 
-class Associations(NamedTuple):
-    """A row for each trait and a column for each variant, in position order.
+@dataclass(frozen=True)
+class Link2Settings:
+    """The leading eigenvalues of the LD are kept, up to the first that passes `var_explained` of their sum."""
 
-    Attributes:
-        z: Of the alleles that the LD counts, and NaN where a trait lacks the variant.
-        n: Sample sizes, in any shape that broadcasts to that of `z`.
-    """
+    var_explained: float = VAR_EXPLAINED
 
-    z: Floats
-    n: Floats | float
+    def __post_init__(self) -> None:
+        require(
+            0 < self.var_explained < 1, f"`var_explained` must lie between 0 and 1, not {self.var_explained}."
+        )
+
+
+DEFAULT_LINK2 = Link2Settings()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,8 @@ class Link2Fit:
 
     Attributes:
         variants: The columns that were used, after the filter on sample size and pruning.
-        beta: In SDs of the outcome per SD of the exposure. `se` is derived from the likelihood-ratio test.
+        beta: In outcome units per exposure unit. `se` is derived from the likelihood-ratio test.
+        beta_sd: The same in SDs of the outcome per SD of the exposure.
         h2_exposure: The region's heritability of the exposure.
         h2_pleiotropy: Its heritability of the outcome by other routes, with the test of that being 0.
         nll: Negative log-likelihoods of the full model, without the effect, and without pleiotropy.
@@ -57,13 +60,14 @@ class Link2Fit:
     pleiotropy_p: float = nan
     nll: tuple[float, ...] = (nan, nan, nan)
     status: str = "ok"
+    beta_sd: float = nan
 
 
 def link2(
-    exposures: Associations,
-    outcomes: Associations,
-    ld_block: LdBlock,
-    var_explained: float = VAR_EXPLAINED,
+    exposures: Marginals,
+    outcomes: Marginals,
+    ld: Ld,
+    settings: Link2Settings = DEFAULT_LINK2,
     threads: int = 1,
 ) -> list[list[Link2Fit]]:
     """Fits every exposure (outer list) against every outcome (inner list).
@@ -71,25 +75,42 @@ def link2(
     Pairs that have the same variants share one pruning and one decomposition. A pair's result does not
     depend on which other traits are given.
     """
-    require(0 < var_explained < 1, f"--var-explained must lie between 0 and 1, not {var_explained}.")
-    z_x, z_y = np.atleast_2d(exposures.z), np.atleast_2d(outcomes.z)
-    z = np.vstack([z_x, z_y])
-    n = np.vstack([np.broadcast_to(exposures.n, z_x.shape), np.broadcast_to(outcomes.n, z_y.shape)])
+    for side in (exposures, outcomes):
+        ld.require_same_variants(side)
+    sides, count = (exposures.stacked(), outcomes.stacked()), exposures.n_traits
+    z, n, information, has_sizes = (
+        np.concatenate([getattr(side, name) for side in sides])
+        for name in ("z", "sizes", "information", "has_sizes")
+    )
+    noise = np.ones(len(z))
+    if ld.people:
+        noise[:] = [ld.noise_variance(side.traits(at)) for side in sides for at in range(side.n_traits)]
     usable = _well_sampled(z, n)
     groups: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
     packed = np.packbits(usable, axis=1)
-    for x in range(len(z_x)):
-        for y in range(len(z_x), len(z)):
+    for x in np.flatnonzero(has_sizes[:count]).tolist():
+        for y in (count + np.flatnonzero(has_sizes[count:])).tolist():
             groups[(packed[x] & packed[y]).tobytes()].append((x, y))
     fits: dict[tuple[int, int], Link2Fit] = {}
     for pairs in groups.values():
-        variants, ld = prune(np.flatnonzero(usable[list(pairs[0])].all(0)), ld_block, MAX_VARIANTS)
+        variants, r = prune(np.flatnonzero(usable[list(pairs[0])].all(0)), ld, MAX_VARIANTS, threads)
         traits, places = np.unique(pairs, return_inverse=True)
-        part = np.ix_(traits, variants)
-        within = [(x, y) for x, y in places.reshape(-1, 2).tolist()]
-        fitted = _fit_group(z[part], n[part], within, variants, ld, var_explained, threads)
-        fits.update(zip(pairs, fitted, strict=True))
-    return [[fits[x, y] for y in range(len(z_x), len(z))] for x in range(len(z_x))]
+        part, within = np.ix_(traits, variants), places.reshape(-1, 2)
+        fitted = _fit_group(
+            z[part], n[part], noise[traits], within, variants, r, settings.var_explained, threads
+        )
+        fits.update(zip(pairs, in_own_units(fitted, n[part] / information[part], within), strict=True))
+    unsized = Link2Fit(np.empty(0, np.int64), status="no_sample_size")
+    return [[fits.get((x, y), unsized) for y in range(count, len(z))] for x in range(count)]
+
+
+def in_own_units(fits: list[Link2Fit], variances: Floats, pairs: Ints) -> list[Link2Fit]:
+    """`variances` has a row for each trait: its variance over each variant's, which cancels from their ratio."""
+    return [
+        replace(fit, beta=fit.beta * ratio, se=fit.se * ratio)
+        for fit, (x, y) in zip(fits, pairs.tolist(), strict=True)
+        for ratio in [sqrt(np.median(variances[y] / variances[x])) if fit.status == "ok" else nan]
+    ]
 
 
 def standardise(z: Floats, n: Floats) -> Floats:
@@ -130,7 +151,16 @@ def fit_components(
         pleiotropy = _likelihood_ratio(h2_pleiotropy, nll[2] - nll[0])
         fits.append(
             Link2Fit(
-                variants, len(values), alpha, *effect, h2_exposure, h2_pleiotropy, *pleiotropy, tuple(nll)
+                variants,
+                len(values),
+                alpha,
+                *effect,
+                h2_exposure,
+                h2_pleiotropy,
+                *pleiotropy,
+                tuple(nll),
+                "ok",
+                alpha,
             )
         )
     return fits
@@ -144,7 +174,8 @@ def _well_sampled(z: Floats, n: Floats) -> Bools:
 def _fit_group(
     z: Floats,
     n: Floats,
-    pairs: list[tuple[int, int]],
+    noise: Floats,
+    pairs: Ints,
     variants: Ints,
     ld: Floats | None,
     var_explained: float,
@@ -156,11 +187,13 @@ def _fit_group(
     values, projections = components(ld, standardise(z, n).T, var_explained, threads)
     if len(values) < MIN_COMPONENTS:
         return [Link2Fit(variants, len(values), status="too_few_variants")] * len(pairs)
-    return fit_components(values, projections, pairs, np.floor(np.median(n, axis=1)), variants, threads)
+    # The error of sampled LD has the pattern of LD itself, so it acts as a smaller sample would.
+    sizes = np.floor(np.median(n, axis=1)) / noise
+    return fit_components(values, projections, [(x, y) for x, y in pairs.tolist()], sizes, variants, threads)
 
 
 def _likelihood_ratio(estimate: float, gain: float) -> tuple[float, float]:
     """The standard error and p that a gain in log-likelihood implies. Rounding alone is no gain."""
     if gain < 1e-10:
         return nan, 1.0
-    return abs(estimate) / sqrt(2 * gain), 2 * float(ndtr(-sqrt(2 * gain)))
+    return abs(estimate) / sqrt(2 * gain), erfc(sqrt(gain))

@@ -7,21 +7,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from omicmr.analyses.estimators import CisEstimate, CisRegion, CisSettings, in_own_units
+from omicmr.analyses.estimators import CisEstimate, CisRegion, CisSettings, link2_estimate
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import blocks_of_panel
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.univariable import UNIVARIABLE
-from omicmr.methods.cojo import Statistics
 from omicmr.methods.coloc import COLOC
+from omicmr.methods.joint_selection import Statistics, as_ld
 from omicmr.methods.link2 import (
     DEFAULT_MAF,
     MAX_VARIANTS,
     VAR_EXPLAINED,
     components,
     fit_components,
+    in_own_units,
     standardise,
 )
 from omicmr.methods.near_copies import prune
@@ -88,8 +88,8 @@ def _ivw_clumped(replicate: Replicate) -> list[Run]:
 def _coloc(method: str, replicate: Replicate) -> list[Run]:
     """Half of 1 - pp4 stands for p, so that the level 0.05 is the usual pp4 > 0.9. The best pair of signals counts."""
     region = _region(replicate)
-    exposure, outcomes = region.exposure.for_coloc(), _outcomes(replicate, region.variants, method)
-    results = (region.coloc(method, exposure, outcome.for_coloc()) for outcome, _ in outcomes)
+    exposure, outcomes = region.exposure, _outcomes(replicate, region.variants, method)
+    results = (region.coloc(method, exposure, outcome) for outcome, _ in outcomes)
     return [Run(p=min(float(pair.pp[:4].sum()) for pair in pairs) / 2) for pairs in results]
 
 
@@ -107,8 +107,7 @@ _BASES: WeakKeyDictionary[Population, _Basis] = WeakKeyDictionary()
 def _basis(population: Population) -> _Basis:
     if population not in _BASES:
         panel = population.reference.panel
-        block = blocks_of_panel(panel, np.arange(len(panel.frequencies)), _THREADS)
-        variants, ld = prune(_usable(population), block, MAX_VARIANTS)
+        variants, ld = prune(_usable(population), as_ld(panel), MAX_VARIANTS, _THREADS)
         assert ld is not None
         _BASES[population] = _Basis(variants, *components(ld, np.eye(len(ld)), VAR_EXPLAINED, _THREADS))
     return _BASES[population]
@@ -122,7 +121,8 @@ def _link2(replicate: Replicate) -> list[Run]:
     pairs = [(0, 1 + at) for at in range(len(outcomes))]
     projections = vectors @ standardise(z, n).T
     fits = fit_components(values, projections, pairs, n[:, 0], np.arange(len(variants)))
-    return [_normal(in_own_units(fit, exposure, y)) for fit, y in zip(fits, outcomes, strict=True)]
+    variances = np.array([trait.sizes / trait.information for trait in (exposure, *outcomes)])
+    return [_normal(link2_estimate(fit)) for fit in in_own_units(fits, variances, np.array(pairs))]
 
 
 COMPARATORS: dict[str, Callable[[Replicate], list[Run]]] = {

@@ -11,7 +11,9 @@ from scipy.special import expit
 from omicmr.base.errors import InputError
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Floats, Ints
-from omicmr.methods.cojo import CojoSettings, JointEffects, Statistics, implied_variances, select_jointly
+from omicmr.data.marginals import implied_variances
+from omicmr.methods.cojo import CojoSettings, JointEffects
+from omicmr.methods.joint_selection import Statistics, select_jointly
 from omicmr.methods.outcome_groups import OutcomeGroup, group_outcomes
 from omicmr.simulation.link_population import Cohort, Population
 

@@ -3,10 +3,11 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use omicmr_core::error::require;
 use omicmr_core::instruments::{self as core, Candidates, ClumpSettings, CojoSettings};
+use omicmr_core::ld::Ld;
 use pyo3::prelude::*;
 
 use crate::arrays::{from_indices, indices, matrix, to_numpy, vector};
-use crate::genotypes::Panel;
+use crate::ld::LdArg;
 use crate::runtime::{run, to_python_error};
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
@@ -15,18 +16,19 @@ type Ints<'py> = PyReadonlyArray1<'py, i64>;
 /// One trait's statistics, in position order.
 #[derive(FromPyObject)]
 struct Statistics<'py> {
-    variants: Ints<'py>,
+    ld: LdArg<'py>,
     positions: Ints<'py>,
     beta: Floats<'py>,
     se: Floats<'py>,
     frequency: Floats<'py>,
+    has_frequencies: bool,
     phenotypic_variance: f64,
 }
 
 fn require_in_order(positions: &[i64], lengths: &[usize]) -> PyResult<()> {
     let whole = positions.is_sorted() && lengths.iter().all(|&length| length == positions.len());
     require(whole, || {
-        "Statistics must be of one length, in position order.".into()
+        "Variants must be in position order, with one value each.".into()
     })
     .map_err(to_python_error)
 }
@@ -43,7 +45,7 @@ pub struct Joint<'py> {
     selected: Ints<'py>,
     beta: Floats<'py>,
     covariance: PyReadonlyArray2<'py, f64>,
-    misplaced: f64,
+    prob_not_causal: f64,
 }
 
 impl Joint<'_> {
@@ -52,16 +54,16 @@ impl Joint<'_> {
             selected: indices(&self.selected),
             beta: vector(&self.beta),
             covariance: matrix(&self.covariance),
-            misplaced: self.misplaced,
+            misplaced: self.prob_not_causal,
         }
     }
 }
 
-/// For each trait, the fields of `omicmr.methods.instruments.Joint`.
+/// For each trait, the fields of `omicmr.methods.cojo.JointEffects`.
 #[pyfunction]
-#[pyo3(signature = (panel, traits, *, threshold, collinearity, window, remove_last, threads))]
+#[pyo3(signature = (traits, *, threshold, collinearity, window, remove_last, threads))]
 fn cojo<'py>(
-    panel: &Bound<'py, Panel>,
+    py: Python<'py>,
     traits: Vec<Statistics<'py>>,
     threshold: f64,
     collinearity: f64,
@@ -69,22 +71,20 @@ fn cojo<'py>(
     remove_last: bool,
     threads: usize,
 ) -> PyResult<Vec<Selection<'py>>> {
-    let (py, panel) = (panel.py(), panel.get());
-    let variants = traits
-        .iter()
-        .map(|one| panel.variants(&one.variants))
-        .collect::<PyResult<Vec<_>>>()?;
+    let views = traits.iter().map(|one| one.ld.view());
+    let views = views.collect::<PyResult<Vec<_>>>()?;
     let mut candidates = Vec::new();
-    for (one, variants) in traits.iter().zip(&variants) {
+    for (one, ld) in traits.iter().zip(&views) {
         let (positions, beta) = (one.positions.as_slice()?, one.beta.as_slice()?);
         let (se, frequency) = (one.se.as_slice()?, one.frequency.as_slice()?);
         require_in_order(
             positions,
-            &[variants.len(), beta.len(), se.len(), frequency.len()],
+            &[ld.variants(), beta.len(), se.len(), frequency.len()],
         )?;
         let phenotypic_variance = one.phenotypic_variance;
         candidates.push(Candidates {
-            variants,
+            ld,
+            has_frequencies: one.has_frequencies,
             positions,
             beta,
             se,
@@ -99,7 +99,7 @@ fn cojo<'py>(
         remove_last,
     };
     let joints = run(py, threads, |control| {
-        core::cojo(&panel.0, &candidates, settings, control)
+        core::cojo(&candidates, settings, control)
     })?;
     let convert = |joint: core::Joint| {
         (
@@ -115,28 +115,22 @@ fn cojo<'py>(
 /// For each variant, the place of the index variant that claims it, or -1.
 #[pyfunction]
 fn clump<'py>(
-    panel: &Bound<'py, Panel>,
-    variants: Ints<'py>,
+    ld: LdArg<'py>,
     positions: Ints<'py>,
     order: Ints<'py>,
     r2: f64,
     window: i64,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
-    let (py, panel) = (panel.py(), panel.get());
-    let (variants, positions, order) = (
-        panel.variants(&variants)?,
-        vector(&positions),
-        indices(&order),
-    );
-    require_in_order(&positions, &[variants.len()])?;
-    let owners = run(py, threads, |control| {
-        require(order.iter().all(|&place| place < variants.len()), || {
+    let (py, ld) = (ld.py(), ld.view()?);
+    let (positions, order) = (vector(&positions), indices(&order));
+    require_in_order(&positions, &[ld.variants()])?;
+    let index_of = run(py, threads, |control| {
+        require(order.iter().all(|&place| place < ld.variants()), || {
             "The order is past the variants.".into()
         })?;
         core::clump(
-            &panel.0,
-            &variants,
+            &ld,
             &positions,
             &order,
             ClumpSettings { r2, window },
@@ -145,9 +139,9 @@ fn clump<'py>(
     })?;
     Ok(PyArray1::from_iter(
         py,
-        owners
+        index_of
             .into_iter()
-            .map(|owner| owner.map_or(-1, |place| place as i64)),
+            .map(|index| index.map_or(-1, |place| place as i64)),
     ))
 }
 

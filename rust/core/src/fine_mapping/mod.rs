@@ -1,17 +1,20 @@
 //! Which variants of a region are causal: the subset search on z-scores and LD.
 
+mod additions;
+mod sampled_ld;
 mod shortlist;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::error::require;
+use crate::ld::{Conditioner, Ld, Scores};
 use crate::simd::{Padded, Path};
-use crate::study_ld::StudyLd;
 use crate::subsets::{
     Factor, Gram, Noise, Posterior, Regression, Sizes, Stopping, Tally, model_count, sample,
 };
 use crate::{Control, Result};
+use additions::{add_likely_signals, signals};
 use shortlist::Shortlist;
 
 /// Up to here, scoring every configuration is no slower than sampling.
@@ -20,22 +23,18 @@ const MAX_ENUMERATED: f64 = 3e6;
 const ENUMERATED_DRAWS: usize = 1000;
 /// A shortlist is extended at most this often.
 const MAX_EXTENSIONS: usize = 3;
-/// Members of a configuration that correlate above this are one signal.
-const COPY_R: f64 = 0.995;
 /// Rows past this many numbers are formed anew each time.
 const MAX_REMEMBERED: usize = 1 << 25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    pub most_causal: usize,
+    pub max_causal: usize,
     /// The log odds that one variant is causal.
     pub log_odds: f64,
     /// Of a causal variant's expected z-score.
     pub prior_variance: f64,
-    /// Of a z-score about what the model expects.
-    pub noise_variance: f64,
     /// Of more variants than this, only a shortlist is sampled.
-    pub most_unscreened: usize,
+    pub max_unscreened: usize,
     pub stopping: Stopping,
     /// How many configurations to list.
     pub keep: usize,
@@ -52,26 +51,44 @@ pub struct FineMap {
 
 /// Also gives, for each variant, the signal that it would carry, if any.
 pub fn fine_map(
-    z: &[f64],
-    ld: &StudyLd,
-    settings: Settings,
+    scores: Scores,
+    ld: &impl Ld,
+    mut settings: Settings,
     seed: u64,
     path: Path,
     control: &Control,
 ) -> Result<(FineMap, Vec<Option<usize>>)> {
-    require(ld.variants() == z.len() && settings.most_causal > 0, || {
-        "The z-scores and their LD do not match in size.".into()
+    settings.max_causal = settings.max_causal.min(ld.variants());
+    require(settings.max_causal > 0, || {
+        "Fine-mapping needs at least one variant.".into()
     })?;
-    let max = settings.most_causal.min(z.len());
+    let conditioner = &mut Conditioner::new(ld, scores, settings.prior_variance.recip())?;
+    let found = if ld.people() > 0.0 && settings.max_causal > 1 {
+        sampled_ld::sample(conditioner, &settings, seed, path, control)?
+    } else {
+        with_exact_ld(scores.z, conditioner, settings, seed, path, control)?
+    };
+    let best = found.posterior.best[0].columns.clone();
+    Ok((found, signals(best, conditioner, &settings, path)))
+}
+
+fn with_exact_ld(
+    z: &[f64],
+    conditioner: &mut Conditioner<impl Ld>,
+    settings: Settings,
+    seed: u64,
+    path: Path,
+    control: &Control,
+) -> Result<FineMap> {
+    let (max, mut likely) = (settings.max_causal, Vec::new());
+    add_likely_signals(&mut likely, conditioner, &settings, path);
+    let ld = conditioner.study();
     let whole = regression(z, ld, (0..z.len()).collect(), settings)?;
-    let factor = &mut Factor::new(&whole, path);
-    if z.len() <= settings.most_unscreened || is_enumerable(z.len(), max) {
-        let found = search(&whole, settings, seed, path, control)?;
-        factor.move_to(&found.posterior.best[0].columns);
-        return Ok((found, signals(factor, max)));
+    if z.len() <= settings.max_unscreened || is_enumerable(z.len(), max) {
+        return search(&whole, settings, seed, path, control);
     }
-    let mut shortlist = Shortlist::new(z.len());
-    add_likely_signals(factor, max);
+    let (factor, mut shortlist) = (&mut Factor::new(&whole, path), Shortlist::new(z.len()));
+    factor.move_to(&likely);
     shortlist.extend(factor);
     let mut extensions = 0..MAX_EXTENSIONS;
     loop {
@@ -91,17 +108,17 @@ pub fn fine_map(
         factor.move_to(&found.posterior.best[0].columns);
         if !shortlist.extend(factor) || extensions.next().is_none() {
             include_unlisted(&mut found, &listed, factor, max);
-            return Ok((found, signals(factor, max)));
+            return Ok(found);
         }
     }
 }
 
-fn regression<'a>(
+fn regression<'a, L: Ld>(
     z: &[f64],
-    ld: &'a StudyLd,
+    ld: &'a L,
     variants: Vec<usize>,
     settings: Settings,
-) -> Result<Regression<Correlations<'a>>> {
+) -> Result<Regression<Correlations<'a, L>>> {
     let z: Vec<f64> = variants.iter().map(|&variant| z[variant]).collect();
     let ld = Correlations {
         ld,
@@ -109,12 +126,11 @@ fn regression<'a>(
         rows: vec![OnceLock::new(); z.len()],
         remembered: AtomicUsize::new(0),
     };
-    let variance = settings.noise_variance;
     Regression::new(
         ld,
         &z,
-        Noise::Known { variance },
-        &vec![variance / settings.prior_variance; z.len()],
+        Noise::Known { variance: 1.0 },
+        &vec![settings.prior_variance.recip(); z.len()],
         &vec![settings.log_odds; z.len()],
         &[],
     )
@@ -125,14 +141,14 @@ fn is_enumerable(variants: usize, max: usize) -> bool {
 }
 
 fn search(
-    regression: &Regression<Correlations>,
+    regression: &Regression<Correlations<impl Ld>>,
     settings: Settings,
     seed: u64,
     path: Path,
     control: &Control,
 ) -> Result<FineMap> {
     let variants = regression.columns();
-    let max = settings.most_causal.min(variants);
+    let max = settings.max_causal.min(variants);
     let sizes = Sizes { min: 0, max };
     let (mut posterior, inclusion_se, draws) = if is_enumerable(variants, max) {
         let mut tally = Tally::new(variants, sizes, settings.keep.max(ENUMERATED_DRAWS));
@@ -216,55 +232,14 @@ fn enumerate<G: Gram>(
     }
 }
 
-/// Adds the best variant while some addition is more likely than none. A signal that many variants
-/// share can be likely, and yet be absent from the best configuration. Gives the next additions' scores.
-fn add_likely_signals<G: Gram>(factor: &mut Factor<G>, most: usize) -> Padded {
-    let mut scores = Padded::zeros(factor.regression().columns());
-    loop {
-        factor.score_additions(&mut scores);
-        let own = factor.log_weight();
-        // Copies of a member are likely additions too, but by their prior alone.
-        let prior = factor.regression().log_odds[0];
-        let supported = scores.iter().filter(|&&score| score > own + prior);
-        let odds: f64 = supported.map(|score| (score - own).exp()).sum();
-        if odds < 1.0 || factor.chosen().len() == most {
-            return scores;
-        }
-        let next = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        factor.add(next.expect("the odds are of some variant"));
-    }
-}
-
-/// Each member of the factor's configuration is a signal. A variant belongs to the one whose place it
-/// takes best, unless it does better still as an addition.
-fn signals<G: Gram>(factor: &mut Factor<G>, most: usize) -> Vec<Option<usize>> {
-    let mut highest = add_likely_signals(factor, most);
-    let mut signals = vec![None; highest.len()];
-    let mut scores = highest.clone();
-    let (members, mut row) = (factor.chosen().to_vec(), vec![0.0; highest.len()]);
-    for &member in &members {
-        factor.regression().gram.write_row(member, &mut row);
-        let signal = members.iter().position(|&other| row[other].abs() > COPY_R);
-        factor.remove(member);
-        factor.score_additions(&mut scores);
-        factor.add(member);
-        for (variant, &score) in scores.iter().enumerate() {
-            if score > highest[variant] {
-                (highest[variant], signals[variant]) = (score, signal);
-            }
-        }
-    }
-    signals
-}
-
-struct Correlations<'a> {
-    ld: &'a StudyLd<'a>,
+struct Correlations<'a, L> {
+    ld: &'a L,
     variants: Vec<usize>,
     rows: Vec<OnceLock<Vec<f64>>>,
     remembered: AtomicUsize,
 }
 
-impl Gram for Correlations<'_> {
+impl<L: Ld> Gram for Correlations<'_, L> {
     fn diagonal(&self, _: usize) -> f64 {
         1.0
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use memmap2::Mmap;
 use rayon::prelude::*;
 
-use crate::error::require;
+use crate::error::{require, try_filled};
 use crate::{Error, Result};
 
 /// 256 people's calls: one AVX-512 register.
@@ -135,7 +135,7 @@ impl Store {
         self.check_rows(rows)?;
         let four_counts: [[f32; 4]; 256] =
             std::array::from_fn(|byte| std::array::from_fn(|i| COUNT_OF_CODE[byte >> (2 * i) & 3]));
-        let mut counts = vec![0.0; rows.len() * self.people];
+        let mut counts = try_filled(0.0, rows.len().saturating_mul(self.people))?;
         counts
             .par_chunks_mut(self.people.max(1))
             .zip(rows)

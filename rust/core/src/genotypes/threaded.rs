@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::panel::SHARE;
 use super::{Panel, Probe, Traits};
-use crate::error::require;
+use crate::error::{require, try_filled};
 use crate::simd::Padded;
 use crate::{Control, Result};
 
@@ -23,7 +23,7 @@ impl Panel {
     pub fn gram(&self, variants: &[usize], control: &Control) -> Result<DMatrix<f64>> {
         const BAND: usize = 16;
         let count = variants.len();
-        let mut gram = DMatrix::zeros(count, count);
+        let mut gram = try_zeros(count, count)?;
         let bands = gram
             .as_mut_slice()
             .par_chunks_mut((BAND * count).max(1))
@@ -107,9 +107,11 @@ impl Panel {
         let pieces = pieces.collect::<Result<Vec<_>>>()?;
         let whole = |(at, request): (usize, &Request)| {
             let own = pieces.iter().map(|pieces| &pieces[at]);
-            stack(own, request.targets.len(), request.probes.len())
+            let mut whole = try_zeros(request.targets.len(), request.probes.len())?;
+            stack(own, &mut whole, 0);
+            Ok(whole)
         };
-        Ok(requests.iter().enumerate().map(whole).collect())
+        requests.iter().enumerate().map(whole).collect()
     }
 }
 
@@ -120,27 +122,32 @@ fn in_shares(
     control: &Control,
     fill: impl Fn(&[usize]) -> DMatrix<f64> + Sync,
 ) -> Result<DMatrix<f64>> {
-    let shares = variants
-        .par_chunks(SHARE)
-        .map(|share| control.check().map(|()| fill(share)));
-    Ok(stack(
-        shares.collect::<Result<Vec<_>>>()?.iter(),
-        variants.len(),
-        columns,
-    ))
+    const BATCH: usize = 64;
+    let mut whole = try_zeros(variants.len(), columns)?;
+    // In batches, so that the pieces never take as much memory as the whole.
+    for (number, batch) in variants.chunks(BATCH * SHARE).enumerate() {
+        let shares = batch.par_chunks(SHARE);
+        let shares = shares.map(|share| control.check().map(|()| fill(share)));
+        let pieces = shares.collect::<Result<Vec<_>>>()?;
+        stack(pieces.iter(), &mut whole, number * BATCH * SHARE);
+    }
+    Ok(whole)
+}
+
+fn try_zeros(rows: usize, columns: usize) -> Result<DMatrix<f64>> {
+    let values = try_filled(0.0, rows.saturating_mul(columns))?;
+    Ok(DMatrix::from_vec(rows, columns, values))
 }
 
 fn stack<'a>(
     pieces: impl Iterator<Item = &'a DMatrix<f64>>,
-    rows: usize,
-    columns: usize,
-) -> DMatrix<f64> {
-    let (mut whole, mut start) = (DMatrix::zeros(rows, columns), 0);
+    whole: &mut DMatrix<f64>,
+    mut start: usize,
+) {
     for piece in pieces {
         whole.rows_mut(start, piece.nrows()).copy_from(piece);
         start += piece.nrows();
     }
-    whole
 }
 
 fn mirror_lower_triangle(matrix: &mut DMatrix<f64>) {

@@ -1,4 +1,6 @@
 //! Conditional and joint stepwise selection (COJO; Yang et al. 2012), with GCTA's rules.
+//!
+//! Unless the LD is exact, a variant must also stand out from the error of the selected ones' LD.
 
 use std::ops::Range;
 
@@ -7,7 +9,8 @@ use rayon::prelude::*;
 
 use super::rank;
 use crate::error::require;
-use crate::genotypes::{Panel, Request, above};
+use crate::genotypes::above;
+use crate::ld::{Ld, SamplingError, UnitErrors, prediction_covariance};
 use crate::{Control, Result};
 
 /// GCTA's limit on √(largest / smallest pivot) of the selected genotypes' covariance.
@@ -28,14 +31,15 @@ pub struct CojoSettings {
     pub remove_last: bool,
 }
 
-/// One trait's statistics on one chromosome, in position order, for the panel's alleles.
-#[derive(Clone, Copy)]
-pub struct Candidates<'a> {
-    pub variants: &'a [usize],
+/// One trait's statistics on one chromosome, in position order, for the alleles that its LD counts.
+pub struct Candidates<'a, L> {
+    pub ld: &'a L,
     pub positions: &'a [i64],
     pub beta: &'a [f64],
     pub se: &'a [f64],
     pub frequency: &'a [f64],
+    /// Whether `frequency` was measured, and not guessed from the standard errors.
+    pub has_frequencies: bool,
     pub phenotypic_variance: f64,
 }
 
@@ -65,7 +69,7 @@ impl Joint {
 
     fn chi_square(&self, i: usize) -> f64 {
         let variance = self.covariance[(i, i)];
-        if variance > 1e-30 {
+        if variance > 0.0 {
             self.beta[i].powi(2) / variance
         } else {
             0.0
@@ -74,40 +78,34 @@ impl Joint {
 }
 
 /// Each trait's selection. They advance in step, so that one pass over the genotypes serves them all.
-pub fn cojo(
-    panel: &Panel,
-    traits: &[Candidates],
+pub fn cojo<L: Ld>(
+    traits: &[Candidates<L>],
     settings: CojoSettings,
     control: &Control,
 ) -> Result<Vec<Joint>> {
-    let start = |&candidates| Search::new(panel, candidates, settings);
-    let mut searches: Vec<Search> = traits.par_iter().map(start).collect();
-    let mut going: Vec<&mut Search> = searches.iter_mut().collect();
+    let start = |candidates| Search::new(candidates, settings);
+    let mut searches: Vec<Search<L>> = traits.par_iter().map(start).collect();
+    let mut going: Vec<&mut Search<L>> = searches.iter_mut().collect();
     while !going.is_empty() {
-        let steps = going.into_par_iter().map(|search| {
-            let entering = search.next_entry(control)?;
-            let probe = |entering| [panel.probe(search.candidates.variants[entering])];
-            Ok(entering.map(|j| (j, probe(j))).map(|step| (search, step)))
-        });
+        let steps = going
+            .into_par_iter()
+            .map(|search| Ok(search.next_entry(control)?.map(|j| (search, j))));
         let steps: Vec<_> = steps.filter_map(Result::transpose).collect::<Result<_>>()?;
-        let requests: Vec<Request> = steps
+        let wanted: Vec<_> = steps
             .iter()
-            .map(|(search, (entering, probes))| Request {
-                probes,
-                targets: &search.candidates.variants[search.nearby(*entering)],
-            })
+            .map(|(search, j)| (search.candidates.ld, *j, search.nearby(*j)))
             .collect();
-        let products = panel.sweep(&requests, control)?;
+        let rows = L::gather(&wanted, control)?;
         going = steps
             .into_par_iter()
-            .zip(products)
-            .map(|((search, (entering, _)), products)| {
-                search.enter(entering, products.as_slice());
+            .zip(rows)
+            .map(|((search, entering), row)| {
+                search.enter(entering, &row);
                 search
             })
             .collect();
     }
-    let finish = |mut search: Search| {
+    let finish = |mut search: Search<L>| {
         search.remove_weak();
         search.joint.misplaced = search.misplaced();
         search.joint
@@ -115,9 +113,8 @@ pub fn cojo(
     Ok(searches.into_iter().map(finish).collect())
 }
 
-struct Search<'a> {
-    panel: &'a Panel,
-    candidates: Candidates<'a>,
+struct Search<'a, L> {
+    candidates: &'a Candidates<'a, L>,
     settings: CojoSettings,
     /// √(2f(1-f))
     genotype_sd: Vec<f64>,
@@ -126,25 +123,42 @@ struct Search<'a> {
     open: Vec<bool>,
     /// Each selected variant's correlation with every candidate.
     correlations: Vec<Vec<f64>>,
+    /// `None` if the LD is exact. Otherwise each selected variant has its `unit_errors`.
+    error: Option<SamplingError>,
+    unit_errors: Vec<UnitErrors>,
     joint: Joint,
 }
 
-impl<'a> Search<'a> {
-    fn new(panel: &'a Panel, candidates: Candidates<'a>, settings: CojoSettings) -> Self {
+impl<'a, L: Ld> Search<'a, L> {
+    fn new(candidates: &'a Candidates<'a, L>, settings: CojoSettings) -> Self {
         let Candidates {
             beta,
             se,
             frequency,
             phenotypic_variance,
             ..
-        } = candidates;
+        } = *candidates;
         let variance = |j: usize| 2.0 * frequency[j] * (1.0 - frequency[j]);
         let size =
             |j: usize| (phenotypic_variance / variance(j) - beta[j].powi(2)) / se[j].powi(2) + 1.0;
         let effective_n: Vec<f64> = (0..beta.len()).map(size).collect();
         let usable = |j: usize| (1e-10..1e10).contains(&(variance(j) * effective_n[j]));
+        let unknown = vec![
+            f64::NAN;
+            if candidates.has_frequencies {
+                0
+            } else {
+                beta.len()
+            }
+        ];
+        let measured = if candidates.has_frequencies {
+            frequency
+        } else {
+            &unknown
+        };
         Search {
-            panel,
+            error: SamplingError::new(candidates.ld, measured, &effective_n),
+            unit_errors: Vec::new(),
             candidates,
             settings,
             genotype_sd: (0..beta.len()).map(|j| variance(j).sqrt()).collect(),
@@ -167,7 +181,7 @@ impl<'a> Search<'a> {
             se,
             phenotypic_variance,
             ..
-        } = self.candidates;
+        } = *self.candidates;
         if self.joint.selected.is_empty() {
             return beta
                 .iter()
@@ -192,7 +206,24 @@ impl<'a> Search<'a> {
         for (j, score) in score.iter_mut().enumerate() {
             *score = score.powi(2) / (self.cross_product(j, j, 1.0) * phenotypic_variance);
         }
+        if let Some(error) = &self.error {
+            let effects = self.standardised(&self.joint.beta);
+            let explained = (self.ld(&self.joint.selected) * &effects).dot(&effects);
+            let signals: Vec<_> = effects.iter().copied().zip(&self.unit_errors).collect();
+            for (score, added) in score.iter_mut().zip(error.variances(&signals, explained)) {
+                *score /= 1.0 + added;
+            }
+        }
         score
+    }
+
+    /// Effects of the selected variants, as z-scores.
+    fn standardised(&self, effects: &[f64]) -> DVector<f64> {
+        DVector::from_fn(effects.len(), |i, _| {
+            let j = self.joint.selected[i];
+            effects[i]
+                * (self.cross_product(j, j, 1.0) / self.candidates.phenotypic_variance).sqrt()
+        })
     }
 
     fn next_entry(&mut self, control: &Control) -> Result<Option<usize>> {
@@ -252,10 +283,14 @@ impl<'a> Search<'a> {
             entering,
         );
         self.ld(&members).cholesky().is_some_and(|factor| {
-            let squares =
-                |i: usize| self.panel.summaries()[self.candidates.variants[members[i]]].squares;
             let pivots = DVector::from_fn(members.len(), |i, _| {
-                factor.l_dirty()[(i, i)] * squares(i).sqrt()
+                let sd = self.candidates.ld.genotype_variance(members[i]).sqrt();
+                factor.l_dirty()[(i, i)]
+                    * if sd.is_nan() {
+                        self.genotype_sd[members[i]]
+                    } else {
+                        sd
+                    }
             });
             pivots.max() <= MAX_PIVOT_RATIO * pivots.min()
         })
@@ -268,20 +303,19 @@ impl<'a> Search<'a> {
         start..positions.partition_point(|&at| at - positions[candidate] < window)
     }
 
-    /// `products` are the entering candidate's with those nearby.
-    fn enter(&mut self, entering: usize, products: &[f64]) {
-        let variants = self.candidates.variants;
-        let mut row = vec![0.0; variants.len()];
-        for (j, &product) in self.nearby(entering).zip(products) {
-            row[j] = self
-                .panel
-                .correlation(variants[entering], variants[j], product);
-        }
+    /// `near` are the entering candidate's correlations with those nearby.
+    fn enter(&mut self, entering: usize, near: &[f64]) {
+        let mut row = vec![0.0; self.open.len()];
+        row[self.nearby(entering)].copy_from_slice(near);
         let place = self
             .joint
             .selected
             .partition_point(|&member| member < entering);
         self.joint.selected.insert(place, entering);
+        if let Some(error) = &self.error {
+            let errors = error.of_signal(entering, &row, self.nearby(entering));
+            self.unit_errors.insert(place, errors);
+        }
         self.correlations.insert(place, row);
         self.refit();
         if !self.settings.remove_last {
@@ -291,9 +325,9 @@ impl<'a> Search<'a> {
 
     /// The first pick passed on its marginal statistic, and stays while it is alone.
     fn remove_weak(&mut self) {
-        let mut least_kept = 1;
-        while self.joint.selected.len() > least_kept {
-            least_kept = 0;
+        let mut min_kept = 1;
+        while self.joint.selected.len() > min_kept {
+            min_kept = 0;
             let weakness: Vec<f64> = (0..self.joint.beta.len())
                 .map(|i| self.joint.chi_square(i).recip())
                 .collect();
@@ -303,6 +337,9 @@ impl<'a> Search<'a> {
             }
             self.joint.selected.remove(weakest);
             self.correlations.remove(weakest);
+            if self.error.is_some() {
+                self.unit_errors.remove(weakest);
+            }
             self.refit();
         }
     }
@@ -338,9 +375,20 @@ impl<'a> Search<'a> {
         });
         // Entry needs a positive definite LD matrix, which makes this one so. Should rounding spoil
         // that, the members have no evidence and are removed.
-        let inverse = gram.cholesky().map_or(ld * 0.0, |factor| factor.inverse());
+        let inverse = gram.cholesky().map_or(&ld * 0.0, |factor| factor.inverse());
         self.joint.beta = (&inverse * xty).data.into();
-        self.joint.covariance = inverse * self.candidates.phenotypic_variance;
+        let variance = self.candidates.phenotypic_variance;
+        self.joint.covariance = &inverse * variance;
+        if self.error.is_some() && selected.len() > 1 {
+            let effects = self.standardised(&self.joint.beta);
+            let added = prediction_covariance(&ld, effects.as_slice(), |a, b| {
+                self.nearby(selected[a]).contains(&selected[b])
+            });
+            let scales = self.standardised(&vec![variance; selected.len()]);
+            let weights = inverse * DMatrix::from_diagonal(&scales);
+            self.joint.covariance +=
+                &weights * added * weights.transpose() / self.candidates.ld.people();
+        }
     }
 }
 
@@ -348,6 +396,7 @@ impl<'a> Search<'a> {
 mod tests {
     use super::*;
     use crate::genotypes::testing::{centred_counts, linked_counts, panel_of};
+    use crate::ld::{PanelRows, Source, View};
     use crate::simd::Path;
 
     #[test]
@@ -382,15 +431,18 @@ mod tests {
                 .iter()
                 .map(|summary| summary.mean / 2.0)
                 .collect();
+            let rows = PanelRows::new(panel);
+            let ld = View::new(Source::Genotypes(&rows), variants.clone(), vec![], 0.0).unwrap();
             let candidates = Candidates {
-                variants: &variants,
+                ld: &ld,
+                has_frequencies: true,
                 positions: &positions,
                 beta: &beta,
                 se: &se,
                 frequency: &frequency,
                 phenotypic_variance: 1.0,
             };
-            let joint = &cojo(&panel, &[candidates], settings, &Control::default()).unwrap()[0];
+            let joint = &cojo(&[candidates], settings, &Control::default()).unwrap()[0];
             assert_eq!(joint.selected, [10, 25]);
             assert!((joint.beta[0] - 0.4).abs() < 0.005 && (joint.beta[1] + 0.3).abs() < 0.005);
         }

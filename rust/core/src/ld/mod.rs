@@ -1,6 +1,9 @@
 //! Linkage disequilibrium: one trait over genotypes and matrices, with its sampling error.
 
+pub mod check;
+mod conditional;
 mod panel_rows;
+mod sampling_error;
 mod signals;
 mod study;
 mod view;
@@ -10,7 +13,9 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+pub use conditional::{Conditional, Conditioner, Scores, highest};
 pub use panel_rows::PanelRows;
+pub use sampling_error::{SamplingError, UnitErrors, prediction_covariance};
 pub use signals::{Signals, select_signals};
 pub use study::StudyLd;
 pub use view::{Source, View};
@@ -38,6 +43,11 @@ pub trait Ld: Sync {
 
     fn row(&self, variant: usize) -> Vec<f64> {
         self.correlations(variant, &(0..self.variants()).collect::<Vec<_>>())
+    }
+
+    /// The row as it lies in memory, where that needs no copy.
+    fn stored_row(&self, _variant: usize) -> Option<&[f64]> {
+        None
     }
 
     /// The square matrix of a few variants.

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use rayon::prelude::*;
+
 use crate::genotypes::{Panel, Probe, Request};
 use crate::{Control, Result};
 
@@ -79,7 +81,7 @@ impl PanelRows {
         control: &Control,
     ) -> Result<Vec<Vec<f64>>> {
         let recall = |(variant, targets): &(usize, Vec<usize>)| self.recall(*variant, targets);
-        let partials: Vec<Partial> = wanted.iter().map(recall).collect();
+        let partials: Vec<Partial> = wanted.par_iter().map(recall).collect();
         let probe = |&(variant, _): &(usize, Vec<usize>)| [self.panel.probe(variant)];
         let probes: Vec<[Probe; 1]> = wanted.iter().map(probe).collect();
         let requests: Vec<Request> = std::iter::zip(&probes, &partials)
@@ -89,7 +91,7 @@ impl PanelRows {
             })
             .collect();
         let products = self.panel.sweep(&requests, control)?;
-        let rows = std::iter::zip(wanted, partials).zip(products);
+        let rows = wanted.par_iter().zip(partials).zip(products);
         Ok(rows
             .map(|((&(variant, _), partial), products)| {
                 self.complete(variant, partial, products.as_slice())

@@ -21,6 +21,10 @@ impl<'a, L: Ld> StudyLd<'a, L> {
         Ok(StudyLd { ld, root_sizes })
     }
 
+    pub fn reference(&self) -> &'a L {
+        self.ld
+    }
+
     /// The variance of these z-scores about what a model of their signals expects.
     pub fn noise_of(&self, z: &[f64]) -> f64 {
         if self.people() == 0.0 {
@@ -30,7 +34,12 @@ impl<'a, L: Ld> StudyLd<'a, L> {
     }
 
     /// Of two variants, the one tested in fewer people is taken to have a part of the other's.
-    fn adjust(&self, variant: usize, targets: impl Iterator<Item = usize>, row: &mut [f64]) {
+    pub(super) fn adjust(
+        &self,
+        variant: usize,
+        targets: impl Iterator<Item = usize>,
+        row: &mut [f64],
+    ) {
         let (size, shrinkage) = (self.root_sizes[variant], self.shrinkage());
         for (r, target) in row.iter_mut().zip(targets) {
             let other = self.root_sizes[target];

@@ -23,6 +23,8 @@ pub struct View<'a> {
     /// Empty if no variant counts the other allele than the source does.
     flipped: Vec<bool>,
     people: f64,
+    /// Whether the places follow each other.
+    is_run: bool,
 }
 
 impl<'a> View<'a> {
@@ -41,6 +43,7 @@ impl<'a> View<'a> {
             && (flipped.is_empty() || flipped.len() == places.len());
         require(whole, || "Each variant needs a row of the LD.".into())?;
         Ok(View {
+            is_run: is_run(&places),
             source,
             places,
             flipped,
@@ -57,6 +60,7 @@ impl<'a> View<'a> {
             },
             places: (0..r.len().isqrt()).collect(),
             flipped: Vec::new(),
+            is_run: true,
             people,
         }
     }
@@ -64,8 +68,10 @@ impl<'a> View<'a> {
     /// Some of these variants, numbered anew. The cache is shared.
     pub fn take(&self, variants: &[usize]) -> Self {
         let flipped = variants.iter().filter_map(|&at| self.flipped.get(at));
+        let places: Vec<usize> = variants.iter().map(|&at| self.places[at]).collect();
         View {
-            places: variants.iter().map(|&at| self.places[at]).collect(),
+            is_run: is_run(&places),
+            places,
             flipped: flipped.copied().collect(),
             ..*self
         }
@@ -100,6 +106,10 @@ impl<'a> View<'a> {
     }
 }
 
+fn is_run(places: &[usize]) -> bool {
+    places.windows(2).all(|pair| pair[1] == pair[0] + 1)
+}
+
 impl Ld for View<'_> {
     fn variants(&self) -> usize {
         self.places.len()
@@ -132,6 +142,16 @@ impl Ld for View<'_> {
         let mut row = self.unflipped(variant, &self.places);
         self.flip(variant, 0..self.places.len(), &mut row);
         row
+    }
+
+    fn stored_row(&self, variant: usize) -> Option<&[f64]> {
+        match self.source {
+            Source::Matrix { r, .. } if self.is_run && self.flipped.is_empty() => {
+                let start = self.places[variant] * r.len().isqrt() + self.places[0];
+                Some(&r[start..][..self.places.len()])
+            }
+            _ => None,
+        }
     }
 
     fn gather(wanted: &[(&Self, usize, Range<usize>)], control: &Control) -> Result<Vec<Vec<f64>>> {
