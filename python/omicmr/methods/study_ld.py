@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from omicmr import _core
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.ld.access import Linkage, MatrixPanel, RememberedRows
-from omicmr.methods.ld_check import select_signals
+from omicmr.methods.joint_selection import as_ld
 
 # A matrix that does not say how many people it is from is taken to be from a small public reference.
 ASSUMED_PEOPLE = 500
@@ -45,5 +43,5 @@ def study_ld(ld: Linkage, variants: Ints, trait: Marginals, rows: RememberedRows
         exact = StudyLd(ld, variants, trait.sizes, 1.0, 1.0)
     if not people:
         return exact
-    _, explained = select_signals(trait.score_z, np.ones(len(variants), bool), rows)
-    return exact._replace(shrinkage=people / (people + _UNSEEN_PEOPLE), noise_variance=1 + explained / people)
+    noise = as_ld(ld, people).take(variants).noise_variance(trait)
+    return exact._replace(shrinkage=people / (people + _UNSEEN_PEOPLE), noise_variance=noise)
