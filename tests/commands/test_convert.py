@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 import omicmr
-from omicmr.commands import convert as conversion
 from omicmr.io import delimited
 from tests.flags import assert_each_flag_counts
 
@@ -32,17 +31,14 @@ def test_a_long_file_is_streamed_to_the_same_folder(tmp_path, monkeypatch, cli):
     path = tmp_path / "in.csv"
     path.write_text("trait,variant,chrom,pos,effect_allele,other_allele,beta,se\n" + "".join(rows))
     held = omicmr.convert(path, out=tmp_path / "held")
-    monkeypatch.setattr(conversion, "HELD_ROWS", 10)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
     monkeypatch.setattr(delimited, "_BYTES_A_COLUMN", 0)
-    omicmr.Result({"earlier": pd.DataFrame({"x": [1]})}).save(tmp_path / "streamed")
     pd.testing.assert_frame_equal(omicmr.convert(path).sumstats, held.sumstats)
     streamed = omicmr.convert(path, out=tmp_path / "streamed")
-    assert "tables" not in vars(streamed)
-    assert not (tmp_path / "streamed/earlier.tsv").exists()
+    assert streamed.tables.is_streamed("sumstats")
     assert omicmr.load(tmp_path / "streamed").notes == held.notes
-    assert repr(streamed) == repr(held)
-    assert "(85 rows)" in streamed._repr_html_()
+    assert repr(streamed) == repr(omicmr.convert(path))
+    assert "85 rows" in streamed._repr_html_()
     pd.testing.assert_frame_equal(streamed.sumstats, held.sumstats)
     path.write_text(path.read_text() + "cut,short")
     failed = cli("convert", path, "--out", tmp_path / "streamed")

@@ -26,7 +26,8 @@ def test_people_are_matched_by_id(saved):
     np.testing.assert_array_equal(traits.values, [[1.5, NAN], [NAN, 0.2], [NAN, NAN], [4.5, NAN]])
     assert traits.names == ["bmi", "ldl"]
     assert not traits.case_control.any()
-    assert "1 of the 4 genotyped people" in traits.notes[0]
+    assert "1 of the 4 genotyped people" in traits.notes[1]
+    assert "repeat an earlier one" in traits.notes[0]
 
 
 def test_every_coding_of_cases_gives_the_same(saved):

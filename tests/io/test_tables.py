@@ -132,6 +132,6 @@ def test_columns_are_found_in_any_case():
 
 
 def test_p_values_of_any_exponent():
-    cells = pl.Series(["0.01", "2.5E-1000", "4.9e-324", "0", "<1e-16", None, "-0.1"])
-    expected = [2, 1000 - np.log10(2.5), 324 - np.log10(4.9), np.nan, np.nan, np.nan, -1]
+    cells = pl.Series(["0.01", "2.5E-1000", "4.9e-324", "0", "<1e-16", "<0.001", None, "-0.1"])
+    expected = [2, 1000 - np.log10(2.5), 324 - np.log10(4.9), np.inf, np.inf, np.nan, np.nan, -1]
     np.testing.assert_allclose(as_neg_log10(cells, str).to_numpy(), expected, rtol=1e-14)

@@ -6,6 +6,7 @@ from omicmr._core.instruments import *
 from omicmr._core.joint import *
 from omicmr._core.ld import *
 from omicmr._core.link import *
+from omicmr._core.mapped_files import *
 from omicmr._core.penalised import *
 from omicmr._core.robust import *
 from omicmr._core.runtime import *

@@ -83,7 +83,7 @@ class Chain:
         )
 
     def lift_interval(self, interval: Interval) -> Interval | None:
-        """The span of the interval's bases on the target build, without the pieces that have moved far from the rest."""
+        """The span of its bases on the target build, without pieces that have moved far from the rest."""
         if interval == Interval(interval.chrom):
             return interval
         if interval.chrom not in self.chromosomes:

@@ -79,4 +79,5 @@ def _lowest_positions(
     passed = np.cumsum(steps) - steps
     along = start[chain] + passed - passed[np.searchsorted(chain, chain)]
     is_minus = (headers[f"{side}strand"] == "-").to_numpy()[chain]
-    return np.where(is_minus, length[chain] - along - sizes, along) + 1
+    lowest: Ints = np.where(is_minus, length[chain] - along - sizes, along) + 1
+    return lowest

@@ -10,20 +10,23 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Floats
 
 # "p" holds p-values, and is read as -log10 p. "either" is numbers where all cells are plain ones, or else text.
-Kind: TypeAlias = Literal["text", "number", "p", "either"]
+# "id" is text in which NA is a name like any other.
+Kind: TypeAlias = Literal["text", "id", "number", "p", "either"]
 # From a row's index to its place in the input, for a message.
 Locate: TypeAlias = Callable[[int], str]
 
 MISSING = ["", "NA", "#NA", ".", "N/A", "#N/A", "NaN", "nan", "NULL", "<NA>"]
 # Below this a double loses digits, and then becomes 0.
 TINY_P = 1e-300
+# A bound above this, such as <0.001, does not mark the strongest rows, and is read as missing.
+_TINY_BOUND = 1e-7
 
 _MISSING_NUMBER = [*(word.lower() for word in MISSING), "-", "none", "-nan"]
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
 def as_kind(cells: pl.Series, kind: Kind, locate: Locate) -> pl.Series:
-    if kind == "text":
+    if kind in ("text", "id"):
         return as_text(cells)
     if kind == "either":
         return (
@@ -60,9 +63,10 @@ def as_numbers(cells: pl.Series, locate: Locate) -> pl.Series:
 
 
 def as_neg_log10(cells: pl.Series, locate: Locate) -> pl.Series:
-    """-log10 of p-values of any exponent. It is null for 0 or a bound like <1e-16, and -1 below 0."""
-    if cells.dtype == pl.String:
-        cells = cells.set(cells.str.starts_with("<").fill_null(False), None)
+    """-log10 of p-values of any exponent. It is -1 below 0, and infinite for 0 or a bound like <1e-16."""
+    if cells.dtype == pl.String and (is_bound := cells.str.starts_with("<").fill_null(False)).any():
+        is_tiny = cells.str.strip_chars_start("< ").cast(pl.Float64, strict=False).fill_null(1) < _TINY_BOUND
+        cells = cells.set(is_bound, None).set(is_bound & is_tiny, "0")
     p = as_numbers(cells, locate)
     logs = neg_log10(cells.name, p.to_numpy())
     if cells.dtype == pl.String and len(tiny := (p < TINY_P).arg_true()):
@@ -74,10 +78,10 @@ def as_neg_log10(cells: pl.Series, locate: Locate) -> pl.Series:
 
 
 def neg_log10(name: str, p: Floats) -> pl.Series:
-    """Null for NaN and 0, and -1 below 0."""
+    """Null for NaN, and -1 below 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = 0.0 - np.log10(p)
-    logs[p == 0], logs[p < 0] = np.nan, -1
+    logs[p < 0] = -1
     return pl.Series(name, logs, nan_to_null=True)
 
 

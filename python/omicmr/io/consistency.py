@@ -105,7 +105,7 @@ def mixup_shown_by_range(beta: Floats, role: str) -> Mixup | None:
         return None
     if role == "odds_ratio":
         return LOG_ODDS if np.mean(beta < math.log(0.5)) > 0.9 else None
-    around_1 = beta.min() > 0 and np.mean(np.abs(beta - 1) < 0.15) > 0.6 and 0.1 < np.mean(beta > 1)
+    around_1 = beta.min() > 0 and np.mean(np.abs(beta - 1) < 0.15) > 0.6 and np.mean(beta > 1) > 0.1
     return ODDS_RATIOS if around_1 and len(np.unique(beta)) > _MIN_ROWS_WITHOUT_P / 2 else None
 
 

@@ -64,7 +64,8 @@ def sniff(
             "If the first holds R's row names, write the table with row.names = FALSE or col.names = NA.",
         )
         names = ["", *names]
-    return Dialect(separator, names, lines[index][1], lines[index][0], _has_decimal_commas(rows[index + 1 :]))
+    decimal_comma = any("0," in line for _, line in lines) and _has_decimal_commas(rows[index + 1 :])
+    return Dialect(separator, names, lines[index][1], lines[index][0], decimal_comma)
 
 
 def _has_decimal_commas(rows: Sequence[list[str]]) -> bool:

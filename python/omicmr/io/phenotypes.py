@@ -11,6 +11,7 @@ from omicmr.base.types import Bools, Floats, Table
 from omicmr.io.column_types import Kind, as_numbers
 from omicmr.io.delimited import TextTable
 from omicmr.io.dialect import is_number
+from omicmr.io.missing_codes import may_hold_codes, missing_codes
 from omicmr.io.tables import (
     ROW_NAMES,
     find_column,
@@ -23,6 +24,8 @@ from omicmr.io.tables import (
 
 PLINK_MISSING = -9.0
 MAX_CATEGORIES = 500
+# Among more traits than this, one with few people is no reason to refuse them all.
+_MAX_TRAITS_JUDGED = 20
 
 _CASE_WORDS = dict.fromkeys(("case", "yes", "true"), "1") | dict.fromkeys(("control", "no", "false"), "0")
 _PERSON_COLUMNS = ("IID", "ID_2", "sample_id", "sample", "eid", "id")
@@ -93,6 +96,49 @@ def read_covariates(source: Table, people: pl.DataFrame) -> Measurements:
     return Measurements(matched.label, names, values, np.zeros(len(names), bool), matched.notes)
 
 
+def covariate_losses(phenotypes: Measurements, covariates: Measurements | None) -> list[str]:
+    """A note on the people who have a phenotype but lack a covariate. To lose most of a trait's people is refused."""
+    if covariates is None:
+        return []
+    measured, lacks = ~np.isnan(phenotypes.values), np.isnan(covariates.values)
+    lost = lacks.any(axis=1) & measured.any(axis=1)
+    if not lost.any():
+        return []
+    # The indicators of one categorical covariate are missing together.
+    counts = {
+        name.partition("=")[0]: int(count)
+        for name, count in zip(covariates.names, lacks[lost].sum(axis=0), strict=True)
+    }
+    causes = listing(
+        (
+            f"{name} ({counts[name]:,})"
+            for name in sorted(counts, key=lambda name: -counts[name])
+            if counts[name]
+        ),
+        4,
+    )
+    n_lost, n_measured = measured[lost].sum(axis=0), measured.sum(axis=0)
+    cases = phenotypes.values[:, phenotypes.case_control] == 1
+    groups = {"people with a phenotype": [lost.sum(), measured.any(axis=1).sum()]}
+    if len(phenotypes.names) <= _MAX_TRAITS_JUDGED:
+        groups |= {
+            f"people with {name}": pair
+            for name, *pair in zip(phenotypes.names, n_lost, n_measured, strict=True)
+        }
+        diseases = np.array(phenotypes.names)[phenotypes.case_control]
+        groups |= {
+            f"cases of {name}": pair
+            for name, *pair in zip(diseases, cases[lost].sum(axis=0), cases.sum(axis=0), strict=True)
+        }
+    for who, (count, total) in groups.items():
+        require(
+            2 * count <= total,
+            f"{count:,} of the {total:,} {who} lack a covariate in {covariates.label}, and would be left out: {causes}. "
+            "Fill in or remove those columns, or remove those people from the phenotypes.",
+        )
+    return [f"{lost.sum():,} people with a phenotype lack a covariate, and were left out: {causes}."]
+
+
 class _Matched:
     """The rows of a table that belong to genotyped people: their `cells`, without the ids."""
 
@@ -112,7 +158,10 @@ class _Matched:
             f"those of the genotypes begin {_shown(people[key])}. Use the same ids in both.",
         )
         if pairs["person"].n_unique() < pairs.height:
-            pairs = self._without_repeats(pairs, cells)
+            n_rows, pairs = pairs.height, self._without_repeats(pairs, cells)
+            self.notes.append(
+                f"{n_rows - pairs.height} rows of {self.label} repeat an earlier one, and count once."
+            )
         self.ids, self.person, self.cells = pairs["IID"], pairs["person"].to_numpy(), cells[pairs["row"]]
         if absent := people.height - pairs.height:
             self.notes.append(f"{absent} of the {people.height} genotyped people are not in {self.label}.")
@@ -158,6 +207,13 @@ class _Matched:
         if coded.any():
             values[coded] = np.nan
             self.notes.append(f"{coded.sum()} values of -9 in {self.label} were read as missing.")
+        for column in may_hold_codes(values):
+            if codes := missing_codes(values[:, column]):
+                raise InputError(
+                    f"{self.label}: {names[column]} is {listing(map(int, codes))} for "
+                    f"{np.isin(values[:, column], codes).sum():,} people, which looks like a code for a missing "
+                    "value. Write NA for it. If it is a measurement, add 0.5 to the whole column."
+                )
         return values
 
     def _key(self, ids: pl.DataFrame, people: pl.DataFrame) -> list[str]:
@@ -212,7 +268,7 @@ def _read(
     names = [require_column(table, table.label, name) for name in wanted] or table.columns
     names = [name for name in dict.fromkeys(names) if name not in unread]
     require(names, f"{table.label} has ids but no {what} column.")
-    kinds: dict[str, Kind] = dict.fromkeys(ids.values(), "text")
+    kinds: dict[str, Kind] = dict.fromkeys(ids.values(), "id")
     rows = read_whole(table, kinds | dict.fromkeys(names, "either"))
     return pl.DataFrame({role: rows[name] for role, name in ids.items()}), rows[names]
 

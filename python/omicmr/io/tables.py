@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
-import pandas as pd
 import polars as pl
 
 from omicmr.base.errors import InputError, listing, require
-from omicmr.base.types import Floats, Table
+from omicmr.base.types import Floats, Table, is_frame
+from omicmr.io.archives import TarMember
 from omicmr.io.column_types import Kind, as_numbers, as_text
 from omicmr.io.compression import first_bytes
 from omicmr.io.dataframes import FrameTable, ParquetTable, tidy_text
@@ -31,17 +31,17 @@ class OpenTable(Protocol):
 
 def label_of(source: Table, what: str) -> str:
     """What a message calls an input: its path, or "the phenotype DataFrame" if `what` is "phenotype"."""
-    return f"the {what} DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+    return f"the {what} DataFrame" if is_frame(source) else str(source)
 
 
-def open_table(source: Table, what: str, has_header: bool = True) -> OpenTable:
-    if isinstance(source, pd.DataFrame):
+def open_table(source: Table | TarMember, what: str, has_header: bool = True) -> OpenTable:
+    if is_frame(source):
         return FrameTable(source, label_of(source, what))
-    require(
-        isinstance(source, str | PathLike),
-        f"The {what} must be a path or a pandas DataFrame, not {type(source).__name__}.",
-    )
-    path = Path(source)
+    if not isinstance(source, str | PathLike | TarMember):
+        raise InputError(
+            f"The {what} must be a path, or a pandas or polars DataFrame, not {type(source).__name__}."
+        )
+    path = source if isinstance(source, TarMember) else Path(source)
     return ParquetTable(path) if first_bytes(path, 4) == b"PAR1" else TextTable(path, has_header)
 
 
@@ -63,6 +63,10 @@ def read_table(source: Table, what: str, has_header: bool = True) -> pl.DataFram
 def read_whole(table: OpenTable, kinds: Mapping[str, Kind]) -> pl.DataFrame:
     batches = [batch for batch in table.batches(kinds) if batch.height]
     require(batches, f"{table.label} has a header but no rows. Check that it was written or copied whole.")
+    for name in (name for name, kind in kinds.items() if kind == "either"):
+        # Where only later blocks hold a word, 1.0 in the earlier ones must be the same category as 1.
+        if len({batch[name].dtype for batch in batches}) > 1:
+            batches = [batch.with_columns(as_text(batch[name])) for batch in batches]
     return pl.concat(batches, how="vertical_relaxed", rechunk=True)
 
 
@@ -108,6 +112,18 @@ def numbers(table: pl.DataFrame, column: str, label: str) -> Floats:
     """A column as floats, NaN where missing. Text that is no number is refused, with its row and value."""
     values = as_numbers(table[column], lambda row: f"{label}, row {row + 1} ({table[row, 0]})")
     return values.to_numpy(writable=True)
+
+
+def whole_numbers(table: pl.DataFrame, column: str, label: str) -> Floats:
+    """Positions or counts, among which 100.000 is either a hundred or a hundred thousand."""
+    if table[column].dtype == pl.String:
+        cells = table[column].filter(table[column].str.contains(".", literal=True))
+        if len(cells) and cells.str.contains(r"^[1-9]\d{0,2}(\.\d{3})+$").all():
+            raise InputError(
+                f"{label}: {column} is {cells[0]!r}, in which the point may mark thousands. "
+                "Save the numbers without such marks."
+            )
+    return numbers(table, column, label)
 
 
 def texts(table: pl.DataFrame, column: str) -> pl.Series:

@@ -53,6 +53,13 @@ def gene_in_name(trait: str) -> str | None:
     return protein.gene if protein else None
 
 
+def spellings_of(trait: str) -> list[str]:
+    """The names by which a trait may be asked for or looked up, from the most to the least exact."""
+    name, protein = without_study(trait), protein_in_name(trait)
+    names = [trait, name, name.partition(".")[0] if name.startswith("ENS") else name]
+    return list(dict.fromkeys([*names, *((protein.assay, protein.gene) if protein else ())]))
+
+
 def without_study(trait: str) -> str:
     """Traits of one name are told apart by their folder or study, as in Liver/SORT1."""
     return trait.rpartition("/")[2]

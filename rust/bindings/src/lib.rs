@@ -8,6 +8,7 @@ mod instruments;
 mod joint;
 mod ld;
 mod link;
+mod mapped_files;
 mod penalised;
 mod robust;
 mod runtime;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     study_ld::register(module)?;
     penalised::register(module)?;
     text::register(module)?;
+    mapped_files::register(module)?;
     ld::register(module)?;
     susie::register(module)?;
     joint::register(module)?;

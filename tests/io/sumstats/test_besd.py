@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from omicmr import InputError
-from omicmr.io.sumstats import besd, read_sumstats
+from omicmr.io.sumstats import besd
+from tests.io.sumstats.whole import read_sumstats
 
 # Three probes by four variants. The second probe was not tested at all.
 BETA = np.arange(1, 13, dtype="<f4").reshape(3, 4) / 8

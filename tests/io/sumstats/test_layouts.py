@@ -5,8 +5,9 @@ import math
 import pytest
 
 from omicmr.io import delimited
-from omicmr.io.sumstats import ReadOptions, read_sumstats
+from omicmr.io.sumstats import ReadOptions
 from omicmr.io.sumstats.layouts import LAYOUTS, ROLES
+from tests.io.sumstats.whole import read_sumstats
 
 # In every row the effect allele is G, with frequency 0.7 and effect 0.5 ± 0.1, at 1:100, among 1000 people.
 EXPECTED = {
@@ -99,7 +100,7 @@ def saved(tmp_path):
 def test_each_layout_gives_the_same_row(saved, layout):
     header, row, absent = CASES[layout]
     stats = read_sumstats(saved(header, row))
-    assert stats.files[0].origin.layout == layout
+    assert stats.origins[0].layout == layout
     expected = EXPECTED | dict.fromkeys(absent.split())
     assert stats.rows[list(EXPECTED)].row(0, named=True) == pytest.approx(expected)
 

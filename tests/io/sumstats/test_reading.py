@@ -8,7 +8,8 @@ from polars.testing import assert_frame_equal
 from omicmr import InputError
 from omicmr.io import dataframes as frames
 from omicmr.io import delimited
-from omicmr.io.sumstats import ReadOptions, reaches, read_sumstats, significance, stream_sumstats
+from omicmr.io.sumstats import ReadOptions, reaches, require_columns, significance, stream_sumstats
+from tests.io.sumstats.whole import read_sumstats
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_a_gene_is_found_without_its_version(stats):
 @pytest.mark.parametrize("names", [("A1", "A2"), ("Allele1", "Allele2"), ("ALT", "REF")])
 def test_the_effect_allele_is_never_guessed(stats, names):
     unknown = stats.rename(columns=dict(zip(["effect_allele", "other_allele"], names, strict=True)))
-    with pytest.raises(InputError, match="--outcome-columns effect_allele=COLUMN,other_allele=COLUMN"):
+    with pytest.raises(InputError, match="outcome_columns` effect_allele=COLUMN,other_allele=COLUMN"):
         read_sumstats(unknown, ReadOptions(side="outcome"))
     mapped = read_sumstats(unknown, ReadOptions([f"effect_allele={names[1]}", f"other_allele={names[0]}"]))
     assert mapped.rows["effect_allele"].to_list() == ["C"] * 3
@@ -100,9 +101,9 @@ def test_a_bad_row_is_dropped_and_a_bad_file_refused(stats, column, value, reaso
 
 
 def test_an_analysis_says_what_to_supply(stats):
-    with pytest.raises(InputError, match=r"COJO needs allele frequencies and sample sizes.*--sample-size"):
-        read_sumstats(stats).require(["beta", "eaf", "n"], "COJO")
-    read_sumstats(stats, ReadOptions(sample_size=100)).require(["n"], "COJO")
+    with pytest.raises(InputError, match=r"COJO needs allele frequencies and sample sizes.*sample_size"):
+        require_columns(read_sumstats(stats).rows, ["beta", "eaf", "n"], "COJO", "the file")
+    require_columns(read_sumstats(stats, ReadOptions(sample_size=100)).rows, ["n"], "COJO", "the file")
     with pytest.raises(InputError, match="z-scores into effects needs sample sizes"):
         read_sumstats(stats.drop(columns="se").rename(columns={"beta": "z"}))
 

@@ -128,6 +128,6 @@ def _people(path: Path, file: Any) -> pl.DataFrame:
         : 2 if [name.upper() for name in table.columns[1:2]] in (["ID_2"], ["IID"]) else 1
     ]
     # The row below the header gives the columns' types.
-    ids = read_whole(table, dict.fromkeys(id_columns, "text"))[1:]
+    ids = read_whole(table, dict.fromkeys(id_columns, "id"))[1:]
     require(ids.height == count, f"{sample} lists {ids.height:,} people, but {path} holds {count:,}.")
     return people_table(ids[id_columns[-1]], ids[id_columns[0]])

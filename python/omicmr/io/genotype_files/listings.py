@@ -90,6 +90,6 @@ def read_bim(path: Path) -> pl.DataFrame:
 def read_fam(path: Path) -> pl.DataFrame:
     table = TextTable(path, has_header=False, separator=" ")
     require(len(table.columns) >= 2, f"{path} has one column, where a .fam file starts with FID and IID.")
-    families, persons = read_whole(table, dict.fromkeys(table.columns[:2], "text")).get_columns()
+    families, persons = read_whole(table, dict.fromkeys(table.columns[:2], "id")).get_columns()
     require(persons[0] != "IID", f"{path} starts with a header, which a .fam file must not have. Remove it.")
     return people_table(persons, families)

@@ -76,5 +76,5 @@ def _read_psam(path: Path) -> pl.DataFrame:
     person, family = find_column(table, "IID"), find_column(table, "FID")
     if person is None:
         return read_fam(path)
-    rows = read_whole(table, {name: "text" for name in (person, family) if name})
+    rows = read_whole(table, {name: "id" for name in (person, family) if name})
     return people_table(rows[person], rows[family] if family else None)

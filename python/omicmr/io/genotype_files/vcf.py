@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from omicmr.base.errors import import_extra, require
 from omicmr.base.types import Ints
-from omicmr.io.compression import decoded, first_bytes, line_blocks
+from omicmr.io.compression import decoded, line_blocks, open_raw, require_bgzf_end
 from omicmr.io.genotype_files.decoding import Counts, LibraryReader, refusing_damage
 from omicmr.io.genotype_files.listings import (
     one_variant_an_allele,
@@ -22,8 +22,6 @@ from omicmr.io.genotype_files.listings import (
 )
 from omicmr.io.genotype_files.source import GenotypeSource
 
-_BGZF_START = b"\x1f\x8b\x08\x04"
-_BGZF_END = b"BC\x02\x00\x1b\x00\x03" + bytes(9)
 # Reading on through this many records is quicker than a new query of the index.
 _LONGEST_SKIP = 200
 _MAX_CURSORS = 6
@@ -107,10 +105,8 @@ class _Cursor:
 
 
 def open_vcf(path: Path) -> GenotypeSource:
-    if first_bytes(path, 4) == _BGZF_START:
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - len(_BGZF_END)))
-            require(file.read() == _BGZF_END, f"{path} is cut short. Copy or download it again.")
+    with open_raw(path) as file:
+        require_bgzf_end(file, path)
     with refusing_damage(str(path)):
         people = people_table(_open(path).samples)
         require(people.height, f"{path} holds no people. Give a VCF file with genotypes.")
@@ -134,7 +130,7 @@ def _open(path: Path, **options: Any) -> Any:
 
 
 def _dosages(variant: Any, allele: int) -> Counts:
-    """From DS, or else from GT. One copy of a haploid person counts as two, as in PLINK's files."""
+    """From DS, or for a person who has none from GT. A haploid person's copy counts as two, as in PLINK."""
     keys = variant.FORMAT
     if "DS" not in keys and "GT" not in keys:
         raise ValueError(f"the variant at {variant.CHROM}:{variant.POS} has neither DS nor GT")
@@ -148,9 +144,18 @@ def _dosages(variant: Any, allele: int) -> Counts:
         raise ValueError("its header does not declare DS with Type=Float")
     dosages: Counts = of_alleles[:, allele - 1].copy()
     if calls is not None:
-        haploid = ((calls[:, -1] == _NO_CALL) | (calls.shape[1] == 1)) & (calls[:, 0] != _MISSING_CALL)
+        # PLINK 2 leaves DS out where the call is exact.
+        is_called = ~(dosages >= 0) & (calls[:, 0] != _MISSING_CALL)
+        haploid = (calls[:, -1] == _NO_CALL) | (calls.shape[1] == 1)
+        # PLINK 2 writes a lone dot for a haploid person without a call, and other programs for anyone.
+        if (
+            not variant.CHROM.upper().endswith(("X", "Y", "M", "MT", "23", "24", "26"))
+            or (dosages[haploid] > 1).any()
+        ):
+            haploid &= calls[:, 0] != _MISSING_CALL
         # Some programs already write a haploid dosage on the scale of 0 to 2.
         dosages[haploid] *= 1 if (dosages[haploid] > 1).any() else 2
+        dosages[is_called] = _counts_of_calls(calls[is_called], allele)
     return dosages
 
 

@@ -1,5 +1,7 @@
 """Summary statistics of any known layout, read as the long table."""
 
+from omicmr.io.sumstats.conversion import Batch, Origin
+from omicmr.io.sumstats.datasets import Dataset, find_datasets, list_inputs
 from omicmr.io.sumstats.long_table import (
     DROPPED_SCHEMA,
     SCHEMA,
@@ -9,18 +11,23 @@ from omicmr.io.sumstats.long_table import (
     significance,
 )
 from omicmr.io.sumstats.options import ReadOptions
-from omicmr.io.sumstats.reading import Batch, Origin, Sumstats, read_sumstats, stream_sumstats
+from omicmr.io.sumstats.reading import DatasetReader, TraitSelection, stream_sumstats
+from omicmr.io.sumstats.whole import Sumstats as Sumstats
+from omicmr.io.sumstats.whole import read_sumstats as read_sumstats
 
 __all__ = [
     "DROPPED_SCHEMA",
     "SCHEMA",
     "Batch",
+    "Dataset",
+    "DatasetReader",
     "Origin",
     "ReadOptions",
-    "Sumstats",
+    "TraitSelection",
     "dropped_rows",
+    "find_datasets",
+    "list_inputs",
     "reaches",
-    "read_sumstats",
     "require_columns",
     "significance",
     "stream_sumstats",

@@ -6,6 +6,7 @@ from omicmr.base.errors import InputError, listing
 from omicmr.base.types import Table
 from omicmr.data.variant_index import KeyIndex, id_keys
 from omicmr.data.variants import canonical_alleles
+from omicmr.io.column_types import as_numbers
 from omicmr.io.sumstats.layouts import PLAIN_NAMES, ROLES, Layout
 from omicmr.io.sumstats.recognition import Header
 from omicmr.io.tables import open_table, read_whole
@@ -28,6 +29,14 @@ _LAYOUTS = (
 )
 
 
+def _one_row_an_allele(rows: pl.DataFrame) -> pl.DataFrame:
+    """PLINK 2 lists a site's alternative alleles with commas, and their frequencies likewise."""
+    alleles, frequencies = (pl.col(name).str.split(",") for name in ("effect_allele", "eaf"))
+    is_listed = (alleles.list.len() > 1) & (alleles.list.len() == frequencies.list.len())
+    listed = rows.filter(is_listed).with_columns(alleles, frequencies).explode("effect_allele", "eaf")
+    return pl.concat([rows.filter(~is_listed.fill_null(False)), listed])
+
+
 class Frequencies:
     """Frequencies by variant id, given only to rows that have the same two alleles."""
 
@@ -41,20 +50,29 @@ class Frequencies:
                 "Give it the columns variant, effect_allele, other_allele and eaf."
             )
         columns = header.roles(layout.columns)
-        rows = read_whole(table, {name: ROLES[role] for role, name in columns.items()}).select(**columns)
+        kinds = {name: "either" if role == "eaf" else ROLES[role] for role, name in columns.items()}
+        rows = read_whole(table, kinds).select(**columns)
+        if rows["eaf"].dtype == pl.String:
+            rows = _one_row_an_allele(rows)
+            frequencies = as_numbers(
+                rows["eaf"], lambda row: f"{table.label}, variant {rows['variant'][row]}"
+            )
+            rows = rows.with_columns(frequencies)
         rows = rows.with_columns(canonical_alleles(rows[name]) for name in ("effect_allele", "other_allele"))
         self.label = table.label
         rows = rows.drop_nulls(["variant", "effect_allele", "eaf"])
         self._rows, self._index = rows.drop("variant"), KeyIndex(id_keys(rows["variant"]))
 
-    def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
-        for ids in (name for name in ("variant", "spare_variant") if name in rows.columns):
-            if rows["eaf"].has_nulls():
-                rows = rows.with_columns(rows["eaf"].fill_null(self._look_up(rows, ids)))
-        return rows
+    def fill(self, rows: pl.DataFrame, spare_ids: pl.Series | None) -> pl.Series:
+        """The rows' own frequencies, and this file's for those that have none."""
+        eaf = rows["eaf"]
+        for ids in (rows["variant"], spare_ids):
+            if ids is not None and eaf.has_nulls():
+                eaf = eaf.fill_null(self._look_up(rows, ids))
+        return eaf
 
-    def _look_up(self, rows: pl.DataFrame, ids: str) -> pl.Series:
-        row, entry = self._index.pairs(id_keys(rows[ids]))
+    def _look_up(self, rows: pl.DataFrame, ids: pl.Series) -> pl.Series:
+        row, entry = self._index.pairs(id_keys(ids))
         pairs = self._rows[entry].with_columns(
             row=pl.Series(row), a=rows["effect_allele"].gather(row), b=rows["other_allele"].gather(row)
         )

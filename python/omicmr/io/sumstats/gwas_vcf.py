@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from omicmr.base.errors import require
+from omicmr.data.builds import Build, build_named_in, build_of_lengths
 from omicmr.io.column_types import as_numbers
 from omicmr.io.delimited import TextTable
 from omicmr.io.sumstats.layouts import Layout
@@ -25,12 +26,24 @@ def fits(table: TextTable) -> bool:
     return [name.upper() for name in table.columns[: len(_FIXED)]] == _FIXED
 
 
+def build(table: TextTable) -> Build | None:
+    lines = "\n".join(line for line in table.remarks if line.startswith(("##contig", "##reference")))
+    lengths = re.findall(r"ID=(?:chr)?(\w+),.*?length=(\d+)", lines)
+    return build_of_lengths({chrom: int(length) for chrom, length in lengths}) or build_named_in(lines)
+
+
 def batches(table: TextTable) -> Iterator[pl.DataFrame]:
     fixed, traits = dict(zip(_FIXED, table.columns, strict=False)), table.columns[len(_FIXED) :]
     require(traits, f"{table.label} is a VCF file without a column for any trait.")
     wanted = [fixed[name] for name in (*_SITE.values(), "INFO", "FORMAT")] + traits
     sizes = _stated_sample_sizes(table.remarks)
     for batch in table.batches({name: "number" if name == fixed["POS"] else "text" for name in wanted}):
+        allele = None
+        if batch[fixed["ALT"]].str.contains(",", literal=True).any():
+            alleles = pl.col(fixed["ALT"]).str.split(",")
+            batch = batch.with_columns(alleles, pl.int_ranges(alleles.list.len().fill_null(1)).alias(""))
+            batch = batch.with_columns(pl.col(fixed["ALT"]).fill_null([None])).explode(fixed["ALT"], "")
+            allele = batch[""]
         site = batch.select(**{role: fixed[name] for role, name in _SITE.items()})
         if site["variant"].has_nulls():
             rsid = batch[fixed["INFO"]].str.extract(r"(?:^|;)RSID=([^;]+)")
@@ -42,14 +55,18 @@ def batches(table: TextTable) -> Iterator[pl.DataFrame]:
         )
         for trait in traits:
             cells = batch[trait]
-            values = _statistics(formats, cells, site["variant"], table.label)
+            values = _statistics(formats, cells, allele, site["variant"], table.label)
             rows = site.with_columns(*values, trait=pl.lit(trait))
             rows = rows.with_columns(pl.col("n").fill_null(pl.lit(sizes.get(trait), pl.Float64)))
-            # In a file of several traits, a lone dot says that this one was not tested here.
-            yield rows.filter(cells.is_not_null()) if len(traits) > 1 else rows
+            # In a file of several traits, nothing but dots says that this one was not tested here.
+            tested = pl.any_horizontal(pl.col("beta", "se", "neg_log10_p").is_not_null())
+            yield rows.filter(tested) if len(traits) > 1 else rows
 
 
-def _statistics(formats: pl.Series, cells: pl.Series, variants: pl.Series, label: str) -> list[pl.Series]:
+def _statistics(
+    formats: pl.Series, cells: pl.Series, allele: pl.Series | None, variants: pl.Series, label: str
+) -> list[pl.Series]:
+    """`allele` is each row's place among its record's alternative alleles, if any record has several."""
     keys_of = {text: text.split(":") for text in formats.unique()}
     fields = cells.str.split_exact(":", max(map(len, keys_of.values()), default=1)).struct.unnest()
     columns = []
@@ -58,6 +75,11 @@ def _statistics(formats: pl.Series, cells: pl.Series, variants: pl.Series, label
         for written, keys in keys_of.items():
             if key := next((name for name in names if name in keys), None):
                 text = fields.to_series(keys.index(key)).zip_with(formats == written, text)
+        if allele is not None:
+            listed = text.str.split(",")
+            # One sample size may serve all the alleles, and one effect cannot.
+            place = allele.zip_with(listed.list.len() > 1, allele * 0) if role == "n" else allele
+            text = listed.list.get(place, null_on_oob=True)
         values = as_numbers(text.alias(names[0]), lambda row: f"{label}, variant {variants[row]}")
         columns.append(values.alias(role))
     return columns

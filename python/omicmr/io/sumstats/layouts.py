@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from omicmr.data.builds import Build
 from omicmr.io.column_types import Kind
 
 # What a column can mean, and how its cells are read.
@@ -24,19 +25,22 @@ ROLES: dict[str, Kind] = {
     "p": "p",
     "log10_p": "number",
     "odds_ratio": "number",
+    "hazard_ratio": "number",
     "z": "number",
     "variance": "number",
-    "ci_lower": "number",  # The 95% interval of the odds ratio if there is one, or else of beta.
-    "ci_upper": "number",
+    "ci_lower": "either",  # The 95% interval of beta or of the ratio.
+    "ci_upper": "either",
     "n_cases": "number",
     "n_controls": "number",
     "allele_count": "number",  # Copies of the effect allele,
     "allele_number": "number",  # and of all alleles.
     "ref": "text",  # The two alleles, either of which may be the effect allele.
     "alt": "text",
-    "locus": "text",  # chrom:pos:other_allele:effect_allele, with colons or underscores.
+    "locus": "text",  # chrom:pos or chrom:pos:other_allele:effect_allele, with colons or underscores.
     "variant_list": "text",  # Ids with commas between them, of which the first counts.
     "spare_variant": "text",  # The id of a row that has no other.
+    "study": "text",  # Tells apart studies whose traits have one name.
+    "ignored_pos": "either",  # Matches no variant, but can still show the build.
     # A program's own verdict on a row.
     "test": "text",
     "error": "text",
@@ -44,6 +48,10 @@ ROLES: dict[str, Kind] = {
     "low_confidence": "text",
     "keep": "text",
 }
+# The ways to state one thing, in order of preference.
+EFFECT_ROLES = ("beta", "odds_ratio", "hazard_ratio", "z")
+ERROR_ROLES = ("se", "variance", "ci_lower", "z")
+P_ROLES = ("neg_log10_p", "p", "log10_p")
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class Layout:
         columns: The column of each role, where the header has it. The first alternative wins.
         unit: "by_se" where files come in both units, and their standard errors tell which.
         chromosome_25: What the layout means by that number.
+        build: The build on which the provider publishes.
         caveat: A trap that reading cannot remove, for the notes.
     """
 
@@ -63,6 +72,7 @@ class Layout:
     columns: Mapping[str, str]
     unit: Literal["allele", "by_se"] = "allele"
     chromosome_25: str = "X"
+    build: Build | None = None
     caveat: str = ""
 
 
@@ -79,15 +89,15 @@ def _two_sample_mr(side: str) -> Layout:
     return Layout(
         f"TwoSampleMR {side}",
         f"SNP effect_allele.{side} beta.{side} se.{side}",
-        columns | _roles(f"trait={side} variant=SNP keep=mr_keep|mr_keep.{side}"),
+        columns | _roles(f"trait={side} study=id.{side} variant=SNP keep=mr_keep|mr_keep.{side}"),
     )
 
 
 _SSF = (
     "chrom=chromosome pos=base_pair_location effect_allele=effect_allele other_allele=other_allele beta=beta "
-    "odds_ratio=odds_ratio|hazard_ratio se=standard_error eaf=effect_allele_frequency p=p_value n=n "
+    "odds_ratio=odds_ratio hazard_ratio=hazard_ratio se=standard_error eaf=effect_allele_frequency p=p_value n=n "
     "neg_log10_p=neg_log_10_p_value variant=rsid|rs_id spare_variant=variant_id ci_lower=ci_lower "
-    "ci_upper=ci_upper hm_code=hm_code"
+    "ci_upper=ci_upper hm_code=hm_code z=z_score"
 )
 _PLINK_1 = "chrom=CHR variant=SNP pos=BP n=NMISS beta=BETA se=SE p=P"
 _NEALE = "locus=variant variant=rsid spare_variant=variant allele_count=AC beta=beta se=se p=pval"
@@ -111,7 +121,7 @@ LAYOUTS = (
     ),
     Layout(
         "GWAS-SSF",
-        "chromosome base_pair_location effect_allele other_allele beta|odds_ratio|hazard_ratio "
+        "chromosome base_pair_location effect_allele other_allele beta|odds_ratio|hazard_ratio|z_score "
         "standard_error effect_allele_frequency p_value|neg_log_10_p_value",
         _roles(_SSF),
         chromosome_25="MT",
@@ -192,7 +202,7 @@ LAYOUTS = (
         "CHR POS MarkerID|SNPID Allele1 Allele2 AC_Allele2 AF_Allele2 BETA SE Tstat p.value",
         _roles(
             "chrom=CHR pos=POS variant=rsid|MarkerID|SNPID other_allele=Allele1 effect_allele=Allele2 "
-            "eaf=AF_Allele2 beta=BETA se=SE p=p.value n=N n_cases=N_case n_controls=N_ctrl"
+            "eaf=AF_Allele2 beta=BETA se=SE p=p.value n=N n_cases=N_case|N_event n_controls=N_ctrl|N_censor"
         ),
     ),
     Layout(
@@ -211,17 +221,20 @@ LAYOUTS = (
             "chrom=chrom pos=pos other_allele=ref effect_allele=alt variant_list=rsids p=pval neg_log10_p=mlogp "
             "beta=beta se=sebeta eaf=af_alt|maf"
         ),
+        build="GRCh38",
     ),
     Layout(
         "Neale lab, round 2",
         "variant minor_allele minor_AF low_confidence_variant n_complete_samples AC ytx beta se tstat pval",
         _roles(f"{_NEALE} n=n_complete_samples low_confidence=low_confidence_variant"),
+        build="GRCh37",
         caveat=_LINEAR_FOR_DISEASE,
     ),
     Layout(
         "Neale lab, round 1",
         "variant rsid nCompleteSamples AC ytx beta se tstat pval",
         _roles(f"{_NEALE} n=nCompleteSamples"),
+        build="GRCh37",
         caveat=_LINEAR_FOR_DISEASE,
     ),
     Layout("GTEx", "gene_id|phenotype_id variant_id maf pval_nominal slope slope_se", _roles(_GTEX)),
@@ -238,6 +251,7 @@ LAYOUTS = (
             "trait=molecular_trait_id chrom=chromosome pos=position other_allele=ref effect_allele=alt "
             "variant=rsid spare_variant=variant p=pvalue beta=beta se=se allele_count=ac allele_number=an"
         ),
+        build="GRCh38",
     ),
     # Its p-values stop at 3e-310, so they are left to follow from Z.
     Layout(
@@ -247,6 +261,7 @@ LAYOUTS = (
             "trait=Gene variant=SNP chrom=SNPChr pos=SNPPos effect_allele=AssessedAllele "
             "other_allele=OtherAllele z=Zscore n=NrSamples"
         ),
+        build="GRCh37",
     ),
     Layout(
         "deCODE",
@@ -256,7 +271,8 @@ LAYOUTS = (
             "other_allele=otherAllele beta=Beta p=Pval neg_log10_p=minus_log10_pval|min_log10_pval se=SE n=N "
             "eaf=effectAlleleFreq"
         ),
-        caveat="Give assocvariants.annotated.txt.gz as the frequency file, and remove the excluded variants.",
+        build="GRCh38",
+        caveat="Its frequencies are in assocvariants.annotated.txt.gz, which can be given as the frequency file.",
     ),
     Layout(
         "SMR query",
@@ -271,7 +287,7 @@ LAYOUTS = (
         _roles(
             "trait=Phenotype|trait variant=SNP beta=beta se=se effect_allele=effect_allele "
             "other_allele=other_allele eaf=eaf p=pval n=samplesize|n chrom=chr|chrom pos=pos|position|bp "
-            "n_cases=ncase n_controls=ncontrol unit=unit"
+            "n_cases=ncase n_controls=ncontrol unit=unit study=id"
         ),
     ),
     *TWO_SAMPLE_MR.values(),
@@ -286,8 +302,9 @@ PLAIN_NAMES = Layout(
         "spare_variant=variant_id chrom=chrom|chr|chromosome pos=pos|bp|position|base_pair_location "
         "effect_allele=effect_allele|ea other_allele=other_allele|non_effect_allele|nea|oa "
         "eaf=eaf|effect_allele_frequency|effect_allele_freq beta=beta|b|log_or odds_ratio=odds_ratio|or "
-        "se=se|standard_error|stderr|sebeta variance=varbeta z=z|zscore n=n|samplesize|n_total "
-        "n_cases=n_cases|ncase n_controls=n_controls|ncontrol p=p|pval|p_value unit=unit "
+        "se=se|standard_error|stderr|sebeta|se_dgc variance=varbeta z=z|zscore n=n|samplesize|n_total "
+        "n_cases=n_cases|ncase n_controls=n_controls|ncontrol p=p|pval|p_value|p_dgc unit=unit "
+        "hazard_ratio=hazard_ratio study=study_id|tissue|qtl_group "
         "neg_log10_p=neg_log10_p|neg_log_10_p_value|mlogp ci_lower=ci_lower ci_upper=ci_upper"
     ),
 )

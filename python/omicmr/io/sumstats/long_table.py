@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
 from omicmr.base.errors import require
-from omicmr.base.types import Bools
+from omicmr.base.types import Bools, Floats
 from omicmr.io.sumstats.options import ReadOptions
 
 SCHEMA = pl.Schema(
@@ -29,6 +30,8 @@ SCHEMA = pl.Schema(
 DROPPED_SCHEMA = pl.Schema({"trait": pl.String(), "variant": pl.String(), "reason": pl.String()})
 UNITS = ("allele", "genotype_sd")
 
+# erfc underflows soon after this, and its asymptotic series is exact to a double.
+_LAST_ERFC = 26
 _MEANING = {
     "eaf": "allele frequencies",
     "n": "sample sizes",
@@ -40,7 +43,7 @@ _MEANING = {
     "effect_allele": "effect alleles",
     "other_allele": "other alleles",
 }
-_FLAG_THAT_SUPPLIES = {"eaf": "frequencies", "n": "sample-size"}
+_FLAG_THAT_SUPPLIES = {"eaf": "frequencies", "n": "sample_size"}
 
 
 def dropped_rows(rows: pl.DataFrame, reason: str | pl.Expr | pl.Series) -> pl.DataFrame:
@@ -71,10 +74,19 @@ def significance(rows: pl.DataFrame) -> pl.Series:
     stated = rows["neg_log10_p"]
     if not stated.has_nulls():
         return stated
-    from scipy.special import log_ndtr
+    return stated.fill_null(
+        pl.Series(neg_log10_p_of((rows["beta"] / rows["se"]).to_numpy()), nan_to_null=True)
+    )
 
-    z = np.abs((rows["beta"] / rows["se"]).to_numpy())
-    return stated.fill_null(pl.Series(-(log_ndtr(-z) + math.log(2)) / math.log(10), nan_to_null=True))
+
+def neg_log10_p_of(z: Floats) -> Floats:
+    """Two-sided, for a normal deviate of any size. SciPy would take longer to import than most runs take."""
+    x = np.abs(z) / math.sqrt(2)
+    with np.errstate(all="ignore"):
+        near = np.log(np.fromiter(map(math.erfc, x.tolist()), float, len(x)))
+        series = np.polynomial.polynomial.polyval(-0.5 / x**2, [1, 1, 3, 15, 105, 945])
+        log_p = np.where(x < _LAST_ERFC, near, np.log(series / (x * math.sqrt(math.pi))) - x**2)
+    return 0.0 - log_p / math.log(10)
 
 
 def reaches(rows: pl.DataFrame, neg_log10_p: float) -> Bools:
@@ -84,10 +96,10 @@ def reaches(rows: pl.DataFrame, neg_log10_p: float) -> Bools:
     stated = rows["neg_log10_p"] > neg_log10_p
     if not stated.has_nulls():
         return stated.to_numpy()
-    from scipy.special import ndtri_exp
-
-    least_z = -ndtri_exp(-neg_log10_p * math.log(10) - math.log(2))
-    return stated.fill_null((rows["beta"] / rows["se"]).abs() > least_z).fill_null(False).to_numpy()
+    if neg_log10_p > 300:  # Beyond the range of a double.
+        return (significance(rows) > neg_log10_p).fill_null(False).to_numpy()
+    min_z = -NormalDist().inv_cdf(10**-neg_log10_p / 2)
+    return stated.fill_null((rows["beta"] / rows["se"]).abs() > min_z).fill_null(False).to_numpy()
 
 
 def per_allele(rows: pl.DataFrame, frequency: pl.Expr) -> pl.DataFrame:

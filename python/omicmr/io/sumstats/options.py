@@ -15,7 +15,7 @@ class ReadOptions:
     One with `exposure_stats` or `outcome_stats` takes them as `exposure_columns` and so on.
 
     Attributes:
-        columns: Entries such as `beta=EFFECT`, `pos=` to ignore a column, or `trait:LDL` for a constant.
+        columns: Entries such as beta=EFFECT, pos= to ignore a column, or trait:LDL for a constant.
         frequencies: A table of allele frequencies, for rows that have none.
         sample_size: For rows that have none.
         traits: The traits to keep, or None for all. One that no file holds is refused.
@@ -30,7 +30,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         positive = self.sample_size is None or self.sample_size > 0
-        require(positive, f"{self.flag('sample-size')} must be above zero.")
+        require(positive, f"{self.flag('sample_size')} must be above zero.")
 
     def flag(self, name: str) -> str:
-        return f"--{self.side}-{name}" if self.side else f"--{name}"
+        """An argument of this side, as a message names it."""
+        return f"`{self.side}_{name}`".replace("-", "_") if self.side else f"`{name}`".replace("-", "_")

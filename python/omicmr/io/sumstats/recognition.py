@@ -7,23 +7,47 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from omicmr.base.errors import InputError, listing, require
-from omicmr.io.sumstats.layouts import GCTA, LAYOUTS, PLAIN_NAMES, ROLES, TWO_SAMPLE_MR, Layout
+from omicmr.data.builds import build_named_in
+from omicmr.io.sumstats.layouts import (
+    EFFECT_ROLES,
+    ERROR_ROLES,
+    GCTA,
+    LAYOUTS,
+    P_ROLES,
+    PLAIN_NAMES,
+    ROLES,
+    TWO_SAMPLE_MR,
+    Layout,
+)
 from omicmr.io.sumstats.long_table import UNITS
 from omicmr.io.sumstats.options import ReadOptions
 
 _MAY_BE_ALLELE = re.compile(r"a[012]|.*allele\d?|ref|alt")
 # Roles that state one thing, so that naming a column for one sets the others aside.
-_RIVALS = (("p", "neg_log10_p", "log10_p"), ("beta", "odds_ratio"), ("se", "variance"))
+_RIVALS = (P_ROLES, ("beta", "odds_ratio", "hazard_ratio"), ("se", "variance"))
+_MAX_REMEMBERED = 64
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A layout applied to one header: the column of each role, the roles given as constants, and those ignored."""
+    """A layout applied to one header.
+
+    Attributes:
+        columns: The column of each role.
+        named: The roles whose column the user has named.
+        unread: The columns that have no role.
+    """
 
     layout: Layout
     columns: dict[str, str]
     constants: dict[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+
+
+# Thousands of files have one header, and to recognise it takes longer than to read a small one.
+_remembered: dict[tuple[object, ...], list[Reading]] = {}
 
 
 class Header:
@@ -60,15 +84,26 @@ class Header:
         return {role: name for role, names in columns.items() if (name := self.find(names))}
 
 
-def recognise(header: Header, suffixes: Sequence[str], options: ReadOptions) -> list[Reading]:
+def recognise(names: Sequence[str], label: str, is_ma_file: bool, options: ReadOptions) -> list[Reading]:
     """One reading, or two for a TwoSampleMR frame that holds both an exposure and an outcome."""
+    key = *names, is_ma_file, options.side, repr(options.columns)
+    if (readings := _remembered.get(key)) is None:
+        if len(_remembered) > _MAX_REMEMBERED:
+            _remembered.clear()
+        readings = _remembered[key] = _readings(Header(names, label), is_ma_file, options)
+    return readings
+
+
+def _readings(header: Header, is_ma_file: bool, options: ReadOptions) -> list[Reading]:
     given, constants = parse_mapping(options)
     readings = []
-    for layout in _fitting_layouts(header, suffixes, options, given) or [PLAIN_NAMES]:
+    for layout in _fitting_layouts(header, is_ma_file, options, given) or [PLAIN_NAMES]:
         set_aside = {
             *given,
             *constants,
             *(r for group in _RIVALS if any(map(given.get, group)) for r in group),
+            *(P_ROLES if "p" in given else ()),
+            *(["study"] if "trait" in given | constants else []),
         }
         columns = header.roles(
             {role: names for role, names in layout.columns.items() if role not in set_aside}
@@ -86,7 +121,10 @@ def recognise(header: Header, suffixes: Sequence[str], options: ReadOptions) -> 
         if layout is PLAIN_NAMES and not {"effect_allele", "locus", "eaf"} & {*columns, *given}:
             columns |= header.roles({"eaf": "maf"})
         _require_enough(header, layout, columns, options)
-        readings.append(Reading(layout, columns, constants, ignored_roles(given)))
+        if given.get("pos") == "" and len(found := header.matches(layout.columns.get("pos", "pos"))) == 1:
+            columns |= {} if found[0] in columns.values() else {"ignored_pos": found[0]}
+        unread = tuple(name for name in header.names if name not in columns.values())
+        readings.append(Reading(layout, columns, constants, ignored_roles(given), tuple(named), unread))
     return readings
 
 
@@ -100,13 +138,16 @@ def parse_mapping(options: ReadOptions) -> tuple[dict[str, str], dict[str, str]]
     flag = options.flag("columns")
     for entry in entries:
         parts = re.fullmatch(r"\s*(\w+)\s*([=:])\s*(.*?)\s*", entry)
-        if parts is None or parts[1].lower() not in ROLES:
-            raise InputError(f"{flag} takes ROLE=COLUMN, not {entry!r}. The roles are: {', '.join(ROLES)}.")
+        if parts is None or (parts[1].lower() not in ROLES and parts[2] == "="):
+            roles = ", ".join(role for role in ROLES if role != "ignored_pos")
+            raise InputError(f"{flag} takes ROLE=COLUMN, not {entry!r}. The roles are: {roles}.")
         role, is_constant, value = parts[1].lower(), parts[2] == ":", parts[3]
         require(role not in given | constants, f"{flag} gives {role} twice.")
+        value = build_named_in(value) or "" if role == "build" else value
         require(
-            not is_constant or (role == "trait" and value) or (role == "unit" and value in UNITS),
-            f"{flag} takes as constants only trait:NAME, unit:allele and unit:genotype_sd, not {entry!r}.",
+            not is_constant or (role in ("trait", "build") and value) or (role == "unit" and value in UNITS),
+            f"{flag} takes as constants only trait:NAME, build:GRCh37, build:GRCh38, unit:allele and "
+            f"unit:genotype_sd, not {entry!r}.",
         )
         (constants if is_constant else given)[role] = value
     named = [name for name in given.values() if name]
@@ -119,14 +160,14 @@ def ignored_roles(given: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _fitting_layouts(
-    header: Header, suffixes: Sequence[str], options: ReadOptions, given: Mapping[str, str]
+    header: Header, is_ma_file: bool, options: ReadOptions, given: Mapping[str, str]
 ) -> list[Layout]:
     sides = {side: layout for side, layout in TWO_SAMPLE_MR.items() if header.fits(layout)}
     if sides:
         return [sides[options.side]] if options.side in sides else list(sides.values())
     fitting = [layout for layout in LAYOUTS if header.fits(layout)]
     if not fitting:
-        return _gcta(header, suffixes)
+        return _gcta(header, is_ma_file)
     best = max(fitting, key=lambda layout: len(layout.signature.split()))
     # A layout outranks one whose columns it carries along, as the GWAS Catalog does the submitter's.
     meanings = {header.find(layout.columns.get("effect_allele", "")): layout.name for layout in fitting}
@@ -138,17 +179,17 @@ def _fitting_layouts(
     return [best]
 
 
-def _gcta(header: Header, suffixes: Sequence[str]) -> list[Layout]:
+def _gcta(header: Header, is_ma_file: bool) -> list[Layout]:
     """GCTA's names in its order. A .ma file may have other names, or else another order."""
     first = header.names[: len(GCTA.columns)]
     if header.fits(GCTA):
         in_order = list(header.roles(GCTA.columns).values()) == first
-        return [GCTA] if in_order or ".ma" in suffixes else []
+        return [GCTA] if in_order or is_ma_file else []
     by_place = dict(zip(GCTA.columns, first, strict=False))
     named_otherwise = any(
         by_place.get(role) != name for role, name in header.roles(PLAIN_NAMES.columns).items()
     )
-    if ".ma" in suffixes and len(header.names) == len(GCTA.columns) and not named_otherwise:
+    if is_ma_file and len(header.names) == len(GCTA.columns) and not named_otherwise:
         return [Layout(GCTA.name, "", by_place)]
     return []
 
@@ -164,7 +205,7 @@ def _named_column(header: Header, name: str, options: ReadOptions) -> str:
 
 
 def _require_one_candidate(header: Header, columns: Mapping[str, str], options: ReadOptions) -> None:
-    for role in columns.keys() - {"variant", "trait"}:
+    for role in columns.keys() - {"variant", "trait", "study"}:
         found = header.matches(PLAIN_NAMES.columns[role])
         require(
             len(found) == 1 or role in found,
@@ -185,8 +226,16 @@ def _require_enough(header: Header, layout: Layout, columns: Mapping[str, str], 
         alleles = [name for name in unread if _MAY_BE_ALLELE.fullmatch(_bare(name))]
         if alleles and "locus" not in columns and not {"ref", "alt", "effect_allele"} <= columns.keys():
             lacking += [role for role in ("effect_allele", "other_allele") if role not in columns]
-        if not columns.keys() & {"beta", "odds_ratio", "z", "p", "neg_log10_p", "log10_p"}:
-            lacking += ["beta", "se"]
+        has_effect, has_error, has_p = (
+            columns.keys() & roles for roles in (EFFECT_ROLES, ERROR_ROLES, P_ROLES)
+        )
+        if has_error and not has_effect:
+            lacking.append("beta")
+        elif has_effect and not has_error and not has_p:
+            lacking.append("se")
+        elif not has_effect and not has_p:
+            is_p_alone = len(unread) < 3 and any(_bare(name).startswith("p") for name in unread)
+            lacking += ["p"] if is_p_alone else ["beta", "se"]
     # The user has said that there is no such column.
     lacking = [role for role in lacking if role == "variant" or role not in parse_mapping(options)[0]]
     require(
