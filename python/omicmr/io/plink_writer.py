@@ -22,6 +22,7 @@ class PlinkWriter:
         )
         self._bim, self._bed = (path_of(f"{prefix}.{suffix}").open("wb") for suffix in ("bim", "bed"))
         self._bed.write(_MAGIC)
+        self._last_byte_mask = 0xFF >> 2 * (-people.height % 4)
 
     def __enter__(self) -> Self:
         return self
@@ -35,4 +36,7 @@ class PlinkWriter:
         bim = variants.select("chrom", "variant", pl.lit(0), "pos", "effect_allele", "other_allele")
         self._bim.write(bim.write_csv(separator="\t", include_header=False).encode())
         for start in range(0, len(calls), _ROWS_AT_ONCE):
-            self._bed.write(np.ascontiguousarray(calls[start : start + _ROWS_AT_ONCE]).data)
+            rows = np.array(calls[start : start + _ROWS_AT_ONCE], order="C")
+            # The format pads with zeros, by which a reader can tell that the .fam has lost a line.
+            rows[:, -1] &= self._last_byte_mask
+            self._bed.write(rows.data)
