@@ -1,55 +1,58 @@
-"""What the report adds to a scan of 20,000 genes: python -m benches.studies.report_cost
+"""What a report costs, up to a grid of three million pairs: python -m benches.studies.report_cost
 
-The regions and the cohort are small and the model is the ridge, so this scan is faster than a real one,
-and the report's share of it is larger.
+The results are made up, and their long tables are read from parquet files, as those of a streamed scan are.
+Each size is measured in a new process, with the import of matplotlib.
 """
 
+import multiprocessing
+import resource
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+import polars as pl
 
 import omicmr
-from benches.transcriptomes import link_inputs, transcriptome
 from omicmr.report.findings import findings_of
 from omicmr.report.page.report import render_report
+from tests.report.examples import run_of
+from tests.report.screens import screen
 
-GENES, WINDOW = 20_000, 30_000
-DESIGN = {"gene_spacing": 12_000, "people": 4_000, "reference_people": 1_000, "window": WINDOW}
-EFFECTS = {"causal_genes": 30, "pleiotropic_genes": 30, "effect": 1.0}
-MAX_SHARE, MAX_MB = 0.1, 10
-
-
-def clocked(call):
-    """Its result, and its wall and processor time."""
-    start = np.array([time.perf_counter(), time.process_time()])
-    return call(), [time.perf_counter(), time.process_time()] - start
+SIZES = (15, 1), (20_000, 1), (3_000, 1_000)
+MAX_MB = 10
 
 
-def measure(inputs, outcomes, out):
-    y = pd.read_csv(inputs["phenotype"], sep="\t")
-    noise = np.random.default_rng(0).normal(size=(outcomes - 1, len(y)))
-    y = y.assign(**{f"outcome{number}": y.outcome + row for number, row in enumerate(noise, 2)})
-    result, scan = clocked(lambda: omicmr.link(**inputs | {"phenotype": y}, window=WINDOW, model="ridge"))
-    _, report = clocked(lambda: render_report(findings_of(result._as_run())))
-    result.save(out)
-    size, share = (out / "report.html").stat().st_size / 1e6, report / scan
-    print(
-        f"{len(result.estimates):,} estimates. Scan {scan[0]:.1f} s, report {report[0]:.2f} s: {share[0]:.1%} "
-        f"({share[1]:.1%} of the processor time). {size:.1f} MB."
-    )
-    return share[0] < MAX_SHARE and size < MAX_MB
+def write(folder, genes, outcomes):
+    result = screen(genes, outcomes)
+    for name in result.tables:
+        result.tables.lazy(name).sink_parquet(folder / f"{name}.parquet")
+    return list(result.tables), result.run
+
+
+def measure(folder, names, record):
+    result = omicmr.Result({name: pl.scan_parquet(folder / f"{name}.parquet") for name in names})
+    result.run, start = record, time.process_time()
+    page = render_report(findings_of(run_of(result)))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    return time.process_time() - start, len(page.encode()) / 1e6, page.count("<svg"), peak
 
 
 def main():
-    inputs = link_inputs(transcriptome(GENES, **DESIGN, **EFFECTS))
-    with tempfile.TemporaryDirectory() as scratch:
-        kept = Path(sys.argv[1] if sys.argv[1:] else scratch)
-        passed = [measure(inputs, outcomes, kept / f"outcomes{outcomes}") for outcomes in (1, 50)]
-    sys.exit(not all(passed))
+    sizes = []
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
+    ):
+        for genes, outcomes in SIZES:
+            written = pool.apply(write, (Path(scratch), genes, outcomes))
+            seconds, size, plots, peak = pool.apply(measure, (Path(scratch), *written))
+            print(
+                f"{genes:,} exposures by {outcomes:,}: {seconds:.1f} CPU seconds, {plots} plots, "
+                f"a page of {size:.1f} MB, and {peak:,.0f} MB of memory"
+            )
+            sizes.append(size)
+    sys.exit(max(sizes) > MAX_MB)
 
 
 if __name__ == "__main__":
