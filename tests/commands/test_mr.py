@@ -56,7 +56,7 @@ def test_the_command_line_gives_the_oracle_and_all_that_a_plot_needs(shared, cli
 def test_correlated_instruments_match_the_oracle_in_any_row_order(shared):
     table, folder = oracle_table(shared, "mixed_signs"), shared / "oracles/univariable"
     expected = json.loads((folder / "mixed_signs.expected.json").read_text())
-    result = omicmr.mr(table[::-1], outcome="y", ld=folder / "mixed_signs.ld.tsv")
+    result = omicmr.mr(table[::-1], outcome="y", ld=folder / "mixed_signs.ld.tsv", ld_people=0)
     beta = result.estimates.set_index("method").beta
     assert beta["ivw"] == pytest.approx(expected["MendelianRandomization"]["ivw_random"]["beta"], rel=1e-9)
     assert beta["lda_egger"] == pytest.approx(expected["lda_mr_egger"]["joint"]["beta"], rel=1e-9)
@@ -74,7 +74,7 @@ def test_each_exposure_has_its_own_instruments_whatever_else_is_run(wide):
     result = omicmr.mr(wide, outcome="y", methods="all")
     estimates = result.estimates.set_index(["exposure", "method"])
     assert (estimates.status == "ok").all()
-    assert estimates.loc["a"].beta.tolist() == pytest.approx([0.5] * 12, abs=0.1)
+    assert estimates.loc["a"].beta.tolist() == pytest.approx([0.5] * 18, abs=0.1)
     assert result.diagnostics.n_instruments.tolist() == [20, 10]
     alone = omicmr.mr(wide, outcome="y", exposures="b", methods="mode").estimates
     assert alone.se[0] == estimates.loc["b", "mode"].se
@@ -112,15 +112,18 @@ def test_every_lost_variant_has_a_reason(wide):
 
 def test_too_little_data_gives_statuses(wide):
     result = omicmr.mr(wide[:2], outcome="y")
-    assert result.estimates.status.tolist()[:10] == [
-        "ok",
+    assert result.estimates.status.tolist()[:12] == [
+        *["ok"] * 2,
         *["too_few_instruments"] * 4,
-        *["no_instruments"] * 5,
+        *["no_instruments"] * 6,
     ]
     blind = omicmr.mr(
         wide.drop(columns=["se_a", "se_b"]), outcome="y", exposures="a", methods="all"
     ).estimates
-    assert blind.method[blind.status != "ok"].tolist() == ["median", "mode", "presso"]
+    assert (
+        blind.method[blind.status != "ok"].tolist()
+        == "divw median mode presso raps cml mv_divw mv_raps mv_cml".split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,7 +134,7 @@ def test_too_little_data_gives_statuses(wide):
         ({"exposures": ["y"]}, "both"),
         ({"instrument_p": 0}, "above 0"),
         ({"instrument_p": 0.1, "methods": "lasso"}, "has none"),
-        ({"ld_variants": "a.bim"}, "Give --ld"),
+        ({"ld_variants": "a.bim"}, "labels the rows"),
         ({"ld": np.eye(3)}, "without labels"),
     ],
 )

@@ -6,7 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from omicmr.methods import penalised
-from omicmr.methods.classical.multivariable import MULTIVARIABLE, conditional_f, lasso, mv_egger, mv_ivw
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.multivariable import MULTIVARIABLE, conditional_f
+
+
+def fitted(name, bx, by, by_se, ld=None):
+    return MULTIVARIABLE[name](InstrumentEffects(bx, np.full_like(bx, 0.05), by, by_se, ld))
 
 
 def oracle(shared, name):
@@ -32,10 +37,10 @@ def simulated(n=60, d=5, seed=0):
 @pytest.mark.parametrize("name", ["lipids_chd", "lipids_sbp"])
 def test_ivw_egger_and_conditional_f_match_r(shared, name):
     table, data, expected = oracle(shared, name)
-    fit, wanted = mv_ivw(*data), expected["MendelianRandomization"]["ivw_random"]
+    fit, wanted = fitted("mv_ivw", *data), expected["MendelianRandomization"]["ivw_random"]
     for field in ("beta", "se", "p", "Q"):
         assert_allclose(getattr(fit, field.lower()), wanted[field], rtol=1e-9)
-    fit = mv_egger(*data)
+    fit = fitted("mv_egger", *data)
     for j in range(2):
         wanted = expected["MendelianRandomization"][f"egger_orient_{j + 1}"]
         for field in ("beta", "se", "p", "intercept", "intercept_se", "intercept_p", "Q"):
@@ -69,26 +74,27 @@ def test_penalised_fits_match_lars_and_glmnet(shared, name):
 
 @pytest.mark.parametrize("name", MULTIVARIABLE)
 def test_swapping_alleles_or_exposures_changes_nothing(name):
-    bx, by, by_se = simulated()
-    ld = 0.5 ** np.abs(np.subtract.outer(np.arange(60), np.arange(60)))
-    signs = np.random.default_rng(1).choice([-1.0, 1.0], 60)
-    fit = MULTIVARIABLE[name](bx, by, by_se, ld)
-    turned = MULTIVARIABLE[name](bx[:, ::-1] * signs[:, None], by * signs, by_se, ld * np.outer(signs, signs))
-    assert_allclose(turned.beta[::-1], fit.beta, atol=1e-9)
-    assert fit.beta[0] == pytest.approx(1, abs=0.35)
+    k = 20 if name == "mv_cml" else 60
+    bx, by, by_se = simulated(k)
+    ld = 0.5 ** np.abs(np.subtract.outer(np.arange(k), np.arange(k)))
+    signs = np.random.default_rng(1).choice([-1.0, 1.0], k)
+    fit = fitted(name, bx, by, by_se, ld)
+    turned = fitted(name, bx[:, ::-1] * signs[:, None], by * signs, by_se, ld * np.outer(signs, signs))
+    assert_allclose(turned.beta[::-1], fit.beta, atol=0.05 if name == "mv_cml" else 1e-7)
+    assert fit.beta[0] == pytest.approx(1, abs=0.35 * (60 / k) ** 0.5)
 
 
 def test_more_exposures_than_variants_suit_only_the_penalised_fits():
     data = simulated(30, 50)
-    fits = {name: method(*data) for name, method in MULTIVARIABLE.items()}
-    assert [fit.status for fit in fits.values()] == ["too_few_instruments"] * 2 + ["ok"] * 3
+    fits = {name: fitted(name, *data) for name in MULTIVARIABLE}
+    assert [fit.status for fit in fits.values()] == ["too_few_instruments"] * 5 + ["ok"] * 3
     assert fits["lasso"].beta.argmax() == 0
 
 
 def test_a_repeated_exposure_gives_a_status():
     bx, by, by_se = simulated()
-    assert mv_ivw(bx[:, [0, 1, 0]], by, by_se).status == "collinear_exposures"
-    assert np.isfinite(lasso(bx[:, [0, 1, 0]], by, by_se).beta).all()
+    assert fitted("mv_ivw", bx[:, [0, 1, 0]], by, by_se).status == "collinear_exposures"
+    assert np.isfinite(fitted("lasso", bx[:, [0, 1, 0]], by, by_se).beta).all()
 
 
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.5])

@@ -64,7 +64,7 @@ def test_wald_egger_and_leave_one_out_match_twosamplemr(shared, case):
 
 def test_steiger_matches_twosamplemr(shared):
     effects, expected, table = oracle(shared, "bmi_chd")
-    ours = sensitivity.steiger(effects, table.nx.to_numpy(), table.ny.to_numpy())
+    ours = sensitivity.steiger(effects._replace(nx=table.nx.to_numpy(), ny=table.ny.to_numpy()))
     assert_fields(ours, expected["TwoSampleMR"]["steiger"], "r2_exposure r2_outcome p")
 
 
@@ -73,7 +73,7 @@ def test_lda_egger_matches_its_authors_and_the_twin(shared, case):
     effects, expected, _ = oracle(shared, case)
     ours = UNIVARIABLE["lda_egger"](effects)
     assert_fields(ours, expected["lda_mr_egger"]["joint"], "beta se p intercept intercept_se intercept_p")
-    assert_allclose([ours.beta, ours.se], twin.lda_egger(effects.bx, *effects[2:]), rtol=1e-9)
+    assert_allclose([ours.beta, ours.se], twin.lda_egger(effects.bx, *effects[2:5]), rtol=1e-9)
 
 
 @pytest.mark.parametrize("case", INDEPENDENT)
@@ -115,7 +115,7 @@ def test_presso_matches_its_authors_and_the_twin(shared):
     expected = json.loads((shared / "oracles/presso/summary_stats.expected.json").read_text())
     effects = InstrumentEffects(*table[["E1_effect", "E1_se", "Y_effect", "Y_se"]].to_numpy().T)
     ours = UNIVARIABLE["presso"](effects)
-    tests = ours.presso
+    tests = ours.details
     assert_fields(ours, expected["outlier_corrected"], "beta se p")
     assert table.variant[tests.outliers].tolist() == expected["outliers"]
     wanted = [
@@ -133,14 +133,14 @@ def test_presso_matches_its_authors_and_the_twin(shared):
 
 def test_presso_global_p_matches_the_twin():
     effects = simulated(seed=3)
-    assert UNIVARIABLE["presso"](effects).presso.global_p == pytest.approx(
+    assert UNIVARIABLE["presso"](effects).details.global_p == pytest.approx(
         twin.presso(*effects[:4])[0], abs=0.025
     )
 
 
 def test_presso_and_the_median_allow_for_ld():
     samples = [simulated(8, seed, 0.8) for seed in range(200)]
-    p = np.array([UNIVARIABLE["presso"](effects).presso.global_p for effects in samples])
+    p = np.array([UNIVARIABLE["presso"](effects).details.global_p for effects in samples])
     assert 0.4 < p.mean() < 0.6
     medians = [UNIVARIABLE["median"](effects) for effects in samples]
     assert np.std([(median.beta - 0.3) / median.se for median in medians]) == pytest.approx(1, abs=0.15)
@@ -160,17 +160,52 @@ def test_the_reported_monte_carlo_error_is_the_spread_over_seeds(name):
 def test_alleles_order_and_threads_change_nothing(name, correlation):
     effects, rng = simulated(correlation=correlation), np.random.default_rng(1)
     effects.by[0] += 0.2
-    signs, (bx, bx_se, by, by_se, ld) = rng.choice([-1.0, 1.0], 20), effects
+    signs, (bx, bx_se, by, by_se, ld) = rng.choice([-1.0, 1.0], 20), effects[:5]
     turned = InstrumentEffects(
         bx * signs, bx_se, by * signs, by_se, ld if ld is None else ld * np.outer(signs, signs)
     )
     one, other = UNIVARIABLE[name](effects), UNIVARIABLE[name](turned.take(rng.permutation(20)), threads=3)
     assert_allclose([other.beta, other.se, other.p], [one.beta, one.se, one.p], rtol=1e-9, equal_nan=False)
     if name == "presso":
-        assert (one.presso.global_p, one.presso.distortion_p) == (
-            other.presso.global_p,
-            other.presso.distortion_p,
+        assert (one.details.global_p, one.details.distortion_p) == (
+            other.details.global_p,
+            other.details.distortion_p,
         )
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.4])
+@pytest.mark.parametrize("name", UNIVARIABLE)
+def test_a_stack_gives_each_outcome_its_own_estimate(name, correlation):
+    effects = simulated(6, correlation=correlation)._replace(ld_people=200)
+    others = [simulated(6, seed) for seed in (1, 2)]
+    stack = effects._replace(by=np.array([e.by for e in others]), by_se=np.array([e.by_se for e in others]))
+    together = UNIVARIABLE[name](stack, [5, 6])
+    for place, seed in enumerate([5, 6]):
+        ours, alone = together.at(place).columns(), UNIVARIABLE[name](stack.outcome(place), seed).columns()
+        assert ours.pop("status") == alone.pop("status") == "ok"
+        assert_allclose(list(ours.values()), list(alone.values()), rtol=1e-10)
+
+
+def test_one_outcome_that_cannot_be_fitted_leaves_the_others():
+    effects = simulated()
+    stack = effects._replace(by=np.array([effects.by, effects.bx]), by_se=np.array([effects.by_se] * 2))
+    assert UNIVARIABLE["lda_egger"](stack).status.tolist() == ["ok", "no_residual_variance"]
+
+
+def test_weights_from_a_small_reference_keep_ivw_at_its_level():
+    rng, k, people = np.random.default_rng(0), 25, 60
+    root = np.linalg.cholesky(0.5 ** np.abs(np.subtract.outer(np.arange(k), np.arange(k))))
+    spreads = {0: [], people: []}
+    for _ in range(150):
+        ld = np.corrcoef(root @ rng.standard_normal((k, people)))
+        by = rng.standard_normal((20, k)) @ root.T
+        effects = InstrumentEffects(root @ rng.normal(0, 8, k), np.ones(k), by, np.ones_like(by), ld)
+        for stated, found in spreads.items():
+            fit = UNIVARIABLE["ivw"](effects._replace(ld_people=stated))
+            found.append(np.mean((fit.beta / fit.se) ** 2))
+    assert np.mean(spreads[0]) > 1.5
+    assert 0.8 < np.mean(spreads[people]) < 1.1
+    assert UNIVARIABLE["ivw"](effects._replace(ld_people=k).outcome(0)).status == "small_ld_reference"
 
 
 def test_leaving_out_a_correlated_variant_equals_refitting():
@@ -184,8 +219,8 @@ def test_leaving_out_a_correlated_variant_equals_refitting():
 @pytest.mark.parametrize("name", UNIVARIABLE)
 def test_what_cannot_be_estimated_gives_a_status(name):
     method, effects = UNIVARIABLE[name], simulated()
-    statuses = [method(effects.take(np.arange(k))).status for k in range(method.least_instruments + 1)]
-    assert statuses == ["no_instruments", *["too_few_instruments"] * (method.least_instruments - 1), "ok"]
+    statuses = [method(effects.take(np.arange(k))).status for k in range(method.min_instruments + 1)]
+    assert statuses == ["no_instruments", *["too_few_instruments"] * (method.min_instruments - 1), "ok"]
     assert method(effects._replace(bx=np.zeros(20))).status != "ok"
     assert method(effects._replace(ld=np.ones((20, 20)))).status == (
         "ok" if name == "wald" else "singular_ld"

@@ -1,6 +1,9 @@
-"""NumPy twins of the weighted median, the weighted mode, MR-PRESSO and LDA-MR-Egger."""
+"""NumPy twins of the classical estimators that the core computes, and of LDA-MR-Egger."""
+
+from itertools import combinations
 
 import numpy as np
+from scipy import optimize, stats
 
 
 def weighted_medians(ratios, weights):
@@ -82,3 +85,68 @@ def lda_egger(bx, by, by_se, ld):
     coefficients = covariance @ design.T @ weights @ joint_y
     residuals = joint_y - design @ coefficients
     return coefficients[0], np.sqrt(covariance[0, 0] * (residuals @ weights @ residuals) / (len(bx) - 2))
+
+
+def error_covariances(se, correlation, ld):
+    """Of the traits' estimates, indexed by two traits and then two variants. The outcome is the last trait."""
+    return np.einsum("ia,jb,ab,ij->abij", se, se, correlation, ld)
+
+
+def divw(effects, se, correlation, ld):
+    """The estimates and their standard errors. The columns are the exposures and then the outcome."""
+    errors = error_covariances(se, correlation, ld)
+    weights = np.linalg.inv(errors[-1, -1])
+    gram = effects.T @ weights @ effects - np.einsum("ij,abji->ab", weights, errors)
+    bread = np.linalg.inv(gram[:-1, :-1])
+    contrast = np.append(-bread @ gram[:-1, -1], 1)
+    spread = max(0, contrast @ gram @ contrast / np.trace(weights @ ld))
+    with_residual = np.einsum("abij,b->aij", errors, contrast)
+    residual = np.einsum("aij,a->ij", with_residual, contrast) + spread * ld
+    x, leak = weights @ effects[:, :-1], weights @ with_residual[:-1]
+    meat = x.T @ residual @ x + np.einsum("aij,bji->ab", leak, leak)
+    return -contrast[:-1], np.sqrt(np.diag(bread @ meat @ bread))
+
+
+def raps(effects, se, correlation, huber=1.345):
+    """The estimates, by alternating a general minimiser with a root finder for the pleiotropy."""
+
+    def loss(t):
+        return np.where(np.abs(t) < huber, t**2 / 2, huber * (np.abs(t) - huber / 2))
+
+    def total(beta, spread):
+        contrast = np.append(-beta, 1)
+        variances = ((se * contrast) @ correlation * (se * contrast)).sum(1)
+        return loss(effects @ contrast / np.sqrt(variances + spread)).sum()
+
+    grid = np.linspace(-8, 8, 4001)
+    target = (len(effects) - len(correlation) + 1) * np.trapezoid(loss(grid) * stats.norm.pdf(grid), grid)
+    beta = np.linalg.lstsq(effects[:, :-1], effects[:, -1])[0]
+    for _ in range(50):
+        spread, before = 0.0, beta
+        if total(beta, 0) > target:
+            spread = optimize.brentq(lambda s, b: total(b, s) - target, 0, 4 * np.sum(effects**2), (beta,))
+        beta = optimize.minimize(total, beta, (spread,), method="BFGS").x
+        if np.allclose(beta, before, rtol=1e-6):
+            break
+    return beta
+
+
+def cml(effects, se, correlation, ld, n, max_invalid):
+    """BIC's estimates and invalid variants, from the joint effects and every set up to a size."""
+    inverse = np.linalg.inv(ld)
+    joint, errors = inverse @ effects, inverse @ error_covariances(se, correlation, ld) @ inverse
+
+    def deviance(beta, valid):
+        contrast = np.append(-beta, 1)
+        residuals, covariance = joint[valid] @ contrast, np.einsum("a,b,abij->ij", contrast, contrast, errors)
+        return residuals @ np.linalg.solve(covariance[np.ix_(valid, valid)], residuals)
+
+    fits = []
+    for size in range(max_invalid + 1):
+        for invalid in combinations(range(len(ld)), size):
+            valid = np.delete(np.arange(len(ld)), invalid)
+            start = np.linalg.lstsq(joint[valid, :-1], joint[valid, -1])[0]
+            best = optimize.minimize(deviance, start, (valid,), method="BFGS")
+            fits.append((best.fun + size * np.log(n), list(invalid), best.x))
+    _, invalid, beta = min(fits, key=lambda fit: fit[0])
+    return beta, invalid

@@ -7,7 +7,7 @@ from math import nan
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import ndtri
 
 from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import require
@@ -135,9 +135,9 @@ class CisRegion:
             x.beta[at], x.se[at], outcome.beta[at], outcome.se[at], self.ld_rows(at)[:, at]
         )
         fit = UNIVARIABLE[method](effects, seed, self.threads)
-        heterogeneity = float(chdtrc(fit.q_df, fit.q)) if method == "ivw" else fit.intercept_p
-        pleiotropy_p = fit.presso.global_p if fit.presso else heterogeneity
-        return CisEstimate(fit.status, fit.beta, fit.se, fit.p, fit.n_instruments, pleiotropy_p=pleiotropy_p)
+        return CisEstimate(
+            fit.status, fit.beta, fit.se, fit.p, fit.n_instruments, pleiotropy_p=fit.pleiotropy_p
+        )
 
     def sparse(
         self, outcome: Marginals, seed: int, settings: SparseSettings = DEFAULT_SPARSE

@@ -11,9 +11,11 @@ from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.data.variant_index import position_keys
 from omicmr.data.wide_table import WideTable
-from omicmr.harmonisation.ld import AlignedLd, align_ld
+from omicmr.harmonisation.ld import align_ld
 from omicmr.harmonisation.matching import with_variant_columns
 from omicmr.io.ld_matrix import LdMatrix, describe_variants
+from omicmr.io.tables import find_column
+from omicmr.ld import Ld
 from omicmr.methods.classical.sensitivity import MIN_OWN_VARIANCE, distinct_variants
 from omicmr.methods.ld_check import check_ld
 
@@ -31,19 +33,19 @@ class WideLd:
     """LD on a wide table's effect alleles. `rows` are the table's, and must be `usable`.
 
     Attributes:
+        ld: Among the usable variants, in the table's order.
         usable: The variants that have LD which their effects do not contradict.
         dropped: The variant and the reason, for each of the others.
     """
 
     table: WideTable
-    aligned: AlignedLd
+    ld: Ld
     usable: Bools
     dropped: list[tuple[str, str]]
     notes: list[str]
 
     def block(self, rows: Ints) -> Floats:
-        among = np.searchsorted(self.aligned.kept, rows)
-        return self.aligned.block(among, among)
+        return self.ld.matrix(np.cumsum(self.usable)[rows] - 1)
 
     def distinct(self, rows: Ints, exposures: Sequence[int]) -> tuple[Ints, list[tuple[str, str]]]:
         """The rows that stronger instruments do not nearly determine, and the others with the reason."""
@@ -57,7 +59,9 @@ class WideLd:
         return rows[kept], [(self.table.variants[row], reason) for row in rows[~kept]]
 
 
-def align_wide_ld(table: WideTable, traits: Sequence[int], matrix: LdMatrix) -> WideLd:
+def align_wide_ld(
+    table: WideTable, traits: Sequence[int], matrix: LdMatrix, people: int | None = None
+) -> WideLd:
     """Turns LD to the table's alleles, and holds it against the effects on these traits."""
     variants = describe_variants(table.annotation, table.label)
     ld = align_ld(matrix, variants.with_columns(eaf=pl.Series(table.eaf, nan_to_null=True)), table.label)
@@ -71,11 +75,14 @@ def align_wide_ld(table: WideTable, traits: Sequence[int], matrix: LdMatrix) -> 
     dropped = ld.dropped["variant", "reason"].rows() + [
         (table.variants[row], f"effect contradicts its LD in {matrix.label}") for row in ld.kept[mismatched]
     ]
-    return WideLd(table, ld, usable, dropped, ld.notes)
+    signed = Ld.from_matrix(matrix, people).take(ld.places, ld.signs < 0)
+    return WideLd(table, signed.take(~mismatched), usable, dropped, ld.notes)
 
 
 def require_independent(table: WideTable, rows: Ints, exposures: Sequence[int]) -> None:
     """Refuses instruments whose positions show that much of their evidence may be counted twice."""
+    if len(rows) < 2 or not find_column(table.annotation, "pos", "bp", "position"):
+        return
     if INDEPENDENT in table.annotation.columns:
         stated = table.annotation[INDEPENDENT].gather(rows).cast(pl.String).str.to_lowercase()
         if (stated == "true").all(ignore_nulls=False):

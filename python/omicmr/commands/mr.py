@@ -1,14 +1,19 @@
 """The `mr` command."""
 
-import numpy as np
+from typing import Literal
 
-from omicmr.analyses.mr_instruments import InstrumentChooser
-from omicmr.analyses.mr_tables import Tables
+import numpy as np
+import polars as pl
+
+from omicmr.analyses.mr_choice import InstrumentChooser
+from omicmr.analyses.mr_tables import MrTables
+from omicmr.analyses.wide_ld import align_wide_ld
 from omicmr.base.defaults import GENOME_WIDE, WEAK_F
 from omicmr.base.errors import listing, require
 from omicmr.base.seeds import DEFAULT_SEED, named_seed
 from omicmr.base.types import FilePath, Names, Table
 from omicmr.commands.command import as_list, command
+from omicmr.data.wide_table import WideTable
 from omicmr.io.ld_matrix import read_ld_matrix
 from omicmr.io.wide import read_wide
 from omicmr.methods.classical.multivariable import MULTIVARIABLE, conditional_f
@@ -20,14 +25,19 @@ from omicmr.result import Result
 def mr(
     wide: Table,
     *,
-    outcome: Names,
+    outcome: Names | None = None,
     exposures: Names | None = None,
     methods: Names | None = None,
     ld: Table | None = None,
     ld_variants: Table | None = None,
+    ld_people: int | None = None,
+    independent: bool = False,
+    error_correlation: Table | None = None,
     instrument_p: float | None = None,
+    outcome_type: Literal["auto", "quantitative", "binary"] = "auto",
     seed: int = DEFAULT_SEED,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
     """Estimate causal effects by the classical methods, with their sensitivity analyses.
@@ -36,117 +46,128 @@ def mr(
     instrument's effects, ratio and leave-one-out estimate), `joint_variants`, `presso` and `dropped`.
 
     Args:
-        wide: A table of variant, beta_TRAIT and se_TRAIT, as `omicmr harmonise` writes.
-        methods: Any of wald, ivw, egger, lda_egger, median, mode, presso, mv_ivw, mv_egger, lars, lasso and
-            elastic_net, or all. By default ivw, egger, median, mode and presso, with lda_egger if there is
-            LD and mv_ivw if there are several exposures.
+        wide: A table of variant, beta_TRAIT and se_TRAIT, as `omicmr harmonise` writes. TwoSampleMR's
+            harmonised table and MVMR's layout serve too.
+        outcome: The outcomes, by name. Only TwoSampleMR's table, which names its own, can do without.
+        methods: Any of divw, wald, ivw, egger, lda_egger, median, mode, presso, raps, cml, mv_divw, mv_ivw,
+            mv_egger, mv_raps, mv_cml, lars, lasso and elastic_net, or all. By default divw, ivw, egger, median,
+            mode and presso, with lda_egger if there is LD, and mv_divw and mv_ivw for several exposures.
         instrument_p: A univariable method uses the variants with an exposure p-value below this. By default
             5e-8, or all the variants if the table holds only one exposure.
+        outcome_type: A binary outcome's estimates are also given as odds ratios. auto goes by what the
+            table says, as harmonise's does for a case-control study.
     """
-    require(ld is not None or ld_variants is None, "--ld-variants labels the rows of --ld. Give --ld too.")
+    require(ld is not None or ld_variants is None, "`ld_variants` labels the rows of `ld`. Give `ld` too.")
+    require(ld is not None or ld_people is None, "`ld_people` is the sample size of `ld`. Give `ld` too.")
+    require(ld is None or not independent, "`independent` takes the place of `ld`. Give only one of them.")
     require(
         instrument_p is None or 0 < instrument_p <= 1,
-        f"--instrument-p must be above 0 and at most 1, not {instrument_p}.",
+        f"`instrument_p` must be above 0 and at most 1, not {instrument_p}.",
     )
-    table = read_wide(wide)
-    outcomes = list(dict.fromkeys(table.index(name) for name in as_list(outcome)))
-    require(outcomes, f"Name the --outcome. The traits of {table.label} are: {listing(table.traits, 20)}.")
-    others = [trait for trait in range(len(table.traits)) if trait not in outcomes]
+    table = read_wide(wide, error_correlation)
+    chosen, outcomes, n_exposures = _choose_traits(table, exposures, outcome)
+    table = table.with_standard_errors(chosen, outcomes)
+    blind = [table.traits[x] for x in chosen if np.isnan(table.se[:, x]).all()]
+    # In TwoSampleMR's table each exposure has only its own instruments, which no joint model can use.
+    several = len(chosen) > 1 and not table.outcomes
+    names = _default_methods(several, ld is not None, len(blind) / len(chosen))
+    names = names if methods is None else _named_methods(methods)
+    single, joint = [n for n in names if n in UNIVARIABLE], [n for n in names if n in MULTIVARIABLE]
+    require(
+        single or instrument_p is None,
+        "`instrument_p` is for the univariable methods, and `methods` has none.",
+    )
+    aligned = None
+    if ld is not None:
+        aligned = align_wide_ld(table, chosen + outcomes, read_ld_matrix(ld, ld_variants), ld_people)
+    chooser = InstrumentChooser(table, aligned, independent)
+    threshold = instrument_p or (GENOME_WIDE if n_exposures > 1 and not table.outcomes else None)
+    tables = MrTables()
+    for y in outcomes:
+        for x in chosen if single else []:
+            rows = chooser.own_rows(x, y, None if threshold == 1 else threshold)
+            pair, effects = (table.traits[x], table.traits[y]), chooser.effects(rows, x, y)
+            fits = {
+                name: UNIVARIABLE[name](effects, named_seed(seed, *pair, name), threads) for name in single
+            }
+            tables.add_pair(*pair, chooser.names[rows].tolist(), effects, fits)
+        if joint:
+            _fit_jointly(tables, chooser, chosen, y, joint, seed, threads)
+
+    binary = {"auto": table.binary_traits, "binary": table.traits, "quantitative": ()}[outcome_type]
+    frames = tables.frames([table.traits[y] for y in outcomes if table.traits[y] in binary])
+    frames["dropped"] = chooser.dropped()
+    notes = chooser.notes
+    if ld is not None and ld_people is None:
+        notes.append(f"The LD is taken to be from {chooser.ld_people} people. Give `ld_people` if it is not.")
+    if single and threshold and len(blind) < len(chosen):
+        notes.append(f"Univariable methods use each exposure's own variants with p < {threshold:g}.")
+    if single and threshold and blind:
+        notes.append(f"With no se or p to choose by, all variants count as instruments of {listing(blind)}.")
+    notes += _weakness(frames["diagnostics"])
+    return Result(frames, dict.fromkeys(notes), {"default_method": (single or joint)[0]})
+
+
+def _choose_traits(
+    table: WideTable, exposures: Names | None, outcome: Names | None
+) -> tuple[list[int], list[int], int]:
+    """The exposures and outcomes to analyse, and the number of exposures that the table holds."""
+    outcomes = list(dict.fromkeys(map(table.index, as_list(outcome) or table.outcomes)))
+    require(outcomes, f"Name the `outcome`. The traits of {table.label} are: {listing(table.traits, 20)}.")
+    others = [x for x, name in enumerate(table.traits) if x not in outcomes and name not in table.outcomes]
     chosen = others if exposures is None else list(dict.fromkeys(map(table.index, as_list(exposures))))
     require(
         chosen, f"No exposure is left in {table.label}. It needs a beta_TRAIT column besides the outcome's."
     )
-    require(set(chosen).isdisjoint(outcomes), "A trait cannot be both in --exposures and the --outcome.")
-    names = _method_names(methods, len(chosen), ld is not None)
-    single, joint = [n for n in names if n in UNIVARIABLE], [n for n in names if n in MULTIVARIABLE]
-    require(
-        single or instrument_p is None,
-        "--instrument-p is for the univariable methods, and --methods has none.",
-    )
-
-    chooser = InstrumentChooser(
-        table, chosen, outcomes, None if ld is None else read_ld_matrix(ld, ld_variants)
-    )
-    threshold = instrument_p or (GENOME_WIDE if len(others) > 1 else None)
-    if single and threshold:
-        blind = [table.traits[x] for x in chosen if np.isnan(chooser.se[:, x]).all()]
-        if len(blind) < len(chosen):
-            chooser.notes.append(
-                f"Univariable methods use each exposure's own variants with p < {threshold:g}."
-            )
-        if blind:
-            chooser.notes.append(
-                f"With no se or p to choose by, all variants count as instruments of {listing(blind)}."
-            )
-    tables = Tables()
-    for y in outcomes:
-        for x in chosen if single else []:
-            _fit_one_exposure(
-                tables, chooser, x, y, single, threshold if threshold != 1 else None, seed, threads
-            )
-        if joint:
-            _fit_jointly(tables, chooser, chosen, y, joint, seed)
-    frames = {**tables.frames(), "dropped": chooser.dropped()}
-    for column, meaning in (("mean_f", "mean"), ("conditional_f", "conditional")):
-        figures = frames["diagnostics"]
-        if column in figures and len(weak := figures["exposure"][figures[column] < WEAK_F].unique()):
-            chooser.notes.append(f"Instruments are weak ({meaning} F below {WEAK_F}) for {listing(weak)}.")
-    return Result(frames, chooser.notes)
+    require(set(chosen).isdisjoint(outcomes), "A trait cannot be both in `exposures` and the `outcome`.")
+    return chosen, outcomes, len(others)
 
 
-def _method_names(methods: Names | None, exposures: int, has_ld: bool) -> list[str]:
-    known = [*UNIVARIABLE, *MULTIVARIABLE]
-    if methods is None:
-        return [
-            "ivw",
-            "egger",
-            *["lda_egger"] * has_ld,
-            "median",
-            "mode",
-            "presso",
-            *["mv_ivw"] * (exposures > 1),
-        ]
-    names = [name.lower() for name in as_list(methods)]
+def _default_methods(several: bool, has_ld: bool, share_without_se: float) -> list[str]:
+    """The first is the main estimate. The debiased ones need the exposures' standard errors."""
+    single = [*["divw"] * (share_without_se < 1), "ivw", "egger", *["lda_egger"] * has_ld]
+    joint = [*["mv_divw"] * (share_without_se == 0), "mv_ivw"]
+    return [*single, "median", "mode", "presso", *joint * several]
+
+
+def _named_methods(methods: Names) -> list[str]:
+    known, names = [*UNIVARIABLE, *MULTIVARIABLE], [name.lower() for name in as_list(methods)]
     unknown = [name for name in names if name not in (*known, "all")]
-    hint = " link2 needs whole regions: run `omicmr cis`." if "link2" in unknown else ""
+    regional = [name for name in unknown if name in ("link2", "smr", "sparse")]
+    hint = f" For {listing(regional)}, which take whole regions, run `omicmr cis`." if regional else ""
     require(
         names and not unknown,
-        f"--methods cannot be {listing(unknown) or 'empty'}. Choose from: {', '.join(known)}, all.{hint}",
+        f"`methods` cannot be {listing(unknown) or 'empty'}. Choose from: {', '.join(known)}, all.{hint}",
     )
     return known if "all" in names else list(dict.fromkeys(names))
 
 
-def _fit_one_exposure(
-    tables: Tables,
+def _fit_jointly(
+    tables: MrTables,
     chooser: InstrumentChooser,
-    x: int,
+    xs: list[int],
     y: int,
     methods: list[str],
-    threshold: float | None,
     seed: int,
     threads: int,
 ) -> None:
-    table, rows = chooser.table, chooser.own_rows(x, y, threshold)
-    pair, effects, presso = (table.traits[x], table.traits[y]), chooser.effects(rows, x, y), None
+    rows = chooser.joint_rows(xs, y)
+    exposures, outcome = [chooser.table.traits[x] for x in xs], chooser.table.traits[y]
+    effects, variants = chooser.effects(rows, xs, y), chooser.names[rows].tolist()
+    among_exposures = None if effects.error_correlation is None else effects.error_correlation[:-1, :-1]
+    strengths = conditional_f(effects.bx, effects.bx_se, effects.ld, among_exposures)
+    tables.add_conditional_f(exposures, outcome, strengths)
     for method in methods:
-        estimate = UNIVARIABLE[method](effects, named_seed(seed, *pair, method), threads)
-        tables.add_estimate(*pair, method, estimate)
-        presso = presso or estimate.presso
-    tables.add_instruments(
-        *pair, chooser.names[rows].tolist(), effects, (table.n[rows, x], table.n[rows, y]), presso
-    )
+        fit = MULTIVARIABLE[method](effects, named_seed(seed, outcome), threads)
+        tables.add_joint_fit(exposures, outcome, method, variants, effects, fit)
 
 
-def _fit_jointly(
-    tables: Tables, chooser: InstrumentChooser, xs: list[int], y: int, methods: list[str], seed: int
-) -> None:
-    table, rows = chooser.table, chooser.joint_rows(xs, y)
-    exposures, outcome, cells = [table.traits[x] for x in xs], table.traits[y], np.ix_(rows, np.array(xs))
-    bx, by, by_se, ld = table.beta[cells], table.beta[rows, y], chooser.se[rows, y], chooser.ld(rows)
-    tables.add_conditional_f(exposures, outcome, conditional_f(bx, chooser.se[cells], ld))
-    for method in methods:
-        fit = MULTIVARIABLE[method](bx, by, by_se, ld, named_seed(seed, outcome))
-        tables.add_joint_fit(exposures, outcome, method, fit, len(rows))
-        # Egger's coefficients come from a different fit for each exposure, so they predict nothing together.
-        if fit.status == "ok" and fit.intercept is None:
-            tables.add_joint_variants(outcome, method, chooser.names[rows].tolist(), by, by_se, bx @ fit.beta)
+def _weakness(diagnostics: pl.DataFrame) -> list[str]:
+    notes = []
+    for column, meaning in (("mean_f", "mean"), ("conditional_f", "conditional")):
+        if column in diagnostics and len(weak := diagnostics.filter(pl.col(column) < WEAK_F)["exposure"]):
+            notes.append(
+                f"Warning: instruments are weak ({meaning} F below {WEAK_F}) for "
+                f"{listing(weak.unique(maintain_order=True))}. Only divw, raps and cml allow for that."
+            )
+    return notes

@@ -36,7 +36,7 @@ TABLES = {
     "exposures_unflagged groups_unflagged models_unflagged",
     "link": f"{_SCAN} tags",
     "cis": f"{_SCAN} coloc",
-    "mr": "estimates diagnostics variants presso dropped",
+    "mr": "estimates diagnostics variants joint_variants presso dropped",
     "coloc": "coloc variants dropped",
     "finemap": "variants credible_sets configurations exposures sharing dropped",
     "cojo": "instruments exposures dropped",

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from omicmr.base.types import Floats
+from omicmr.base.types import Floats, Ints
 
 Value = TypeVar("Value", float, Floats)
 
@@ -25,9 +25,9 @@ class Estimate(Generic[Value]):
     Attributes:
         status: "ok", or why there is no estimate.
         ci_low: With `ci_high`, a method's own 95% interval. `interval` gives one for every method.
-        dof: The degrees of freedom of Student's t behind `p`. NaN for a normal test.
         n_instruments: The instruments behind the estimate, or those on offer if there is none.
         n_variants: All the variants that a model of a region used.
+        n_tags: The variants that stand for pleiotropy in the ridge, and `n_candidates` in the sparse model.
         q: Cochran's Q, on `q_df` degrees of freedom.
         pleiotropy_p: The method's own test of pleiotropy, such as Cochran's Q, Egger's intercept or HEIDI.
         prob_pleiotropy: The posterior probability that some variant acts on the outcome directly.
@@ -45,9 +45,11 @@ class Estimate(Generic[Value]):
     p: Value = _UNKNOWN
     ci_low: Value = _UNKNOWN
     ci_high: Value = _UNKNOWN
-    dof: Any = nan
     n_instruments: Any = nan
     n_variants: Any = nan
+    n_tags: Any = nan
+    n_people: Any = nan
+    n_candidates: Any = nan
     q: Value = _UNKNOWN
     q_df: Any = nan
     intercept: Value = _UNKNOWN
@@ -66,13 +68,8 @@ class Estimate(Generic[Value]):
     details: Any = None
 
     def interval(self) -> tuple[Value, Value]:
-        """The 95% interval: the method's own, or else the one that goes with its test."""
-        quantile: Any = _NORMAL_975
-        if not np.isnan(self.dof).all():
-            from scipy.special import stdtrit
-
-            quantile = np.where(np.isnan(self.dof), quantile, stdtrit(self.dof, 0.975))
-        reach = quantile * self.se
+        """The 95% interval: the method's own, or else the normal one."""
+        reach = _NORMAL_975 * self.se
         low: Any = np.where(np.isnan(self.ci_low), self.beta - reach, self.ci_low)[()]
         high: Any = np.where(np.isnan(self.ci_high), self.beta + reach, self.ci_high)[()]
         return low, high
@@ -81,10 +78,7 @@ class Estimate(Generic[Value]):
         """These fields as arrays of one length, with the interval filled in. By default all but `details`."""
         values = dict(zip(("ci_low", "ci_high"), self.interval(), strict=True))
         shape = np.shape(self.beta) or (1,)
-        return {
-            name: np.broadcast_to(values.get(name, getattr(self, name)), shape).ravel()
-            for name in names or FIGURES
-        }
+        return {name: np.full(shape, values.get(name, getattr(self, name))) for name in names or FIGURES}
 
     def scaled(self, factor: Value | float) -> "Estimate[Value]":
         """In other units: every effect is multiplied by a positive factor."""
@@ -106,6 +100,20 @@ class Estimate(Generic[Value]):
             for name in FIGURES
         }
         return Estimate(**values, details=[one.details for one in estimates])
+
+    @staticmethod
+    def merge(stacks: Sequence["Estimate[Floats]"], places: Ints) -> "Estimate[Floats]":
+        """Stacks as one. `places` says where each of their estimates goes, taking the stacks in turn."""
+        order, parts = np.argsort(places), [stack.columns() for stack in stacks]
+        details = [
+            one
+            for stack in stacks
+            for one in (
+                stack.details if isinstance(stack.details, list) else [stack.details] * len(stack.beta)
+            )
+        ]
+        values = {name: np.concatenate([part[name] for part in parts])[order] for name in FIGURES}
+        return Estimate(**values, details=[details[place] for place in order])
 
 
 FIGURES = tuple(field.name for field in fields(Estimate) if field.name != "details")

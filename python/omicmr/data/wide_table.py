@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,9 @@ class WideTable:
         eaf: The effect allele's frequency, for each variant.
         annotation: `variant`, and the columns that are not statistics.
         notes: What was done to the table in reading it.
+        binary_traits: Those whose effects the table says are log odds ratios.
+        outcomes: Those that the layout calls outcomes. Each other trait then has only its own instruments.
+        dropped: The trait, variant and reason of each row that the layout itself rules out.
     """
 
     label: str
@@ -52,6 +56,9 @@ class WideTable:
     annotation: pl.DataFrame
     notes: list[str]
     error_correlation: ErrorCorrelation | None = None
+    binary_traits: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    dropped: tuple[tuple[str, str, str], ...] = ()
 
     def index(self, trait: str) -> int:
         """The column of the matrices that holds a trait, named in any letter case."""
@@ -64,11 +71,10 @@ class WideTable:
 
     def with_standard_errors(self, exposures: Sequence[int], outcomes: Sequence[int]) -> Self:
         """With those that the effects and p-values imply, where it has none. Outcomes must have some."""
-        from scipy.special import ndtri
-
         se, notes = self.se.copy(), list(self.notes)
         implied = np.isnan(se) & (self.p < 1) & (np.abs(self.beta) > 0)
-        se[implied] = np.abs(self.beta[implied] / ndtri(np.maximum(self.p[implied], _MIN_P) / 2))
+        z = map(NormalDist().inv_cdf, np.maximum(self.p[implied], _MIN_P) / 2)
+        se[implied] = np.abs(self.beta[implied] / np.fromiter(z, np.float64))
         if names := [self.traits[trait] for trait in (*exposures, *outcomes) if implied[:, trait].any()]:
             notes.append(f"Missing standard errors of {listing(names)} were derived from the p-values.")
         for outcome in outcomes:

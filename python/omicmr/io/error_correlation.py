@@ -3,15 +3,18 @@
 from io import StringIO
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from omicmr.base.errors import InputError, listing, require
-from omicmr.base.types import Table
+from omicmr.base.types import Table, is_pandas
 from omicmr.data.wide_table import ErrorCorrelation
 from omicmr.io.tables import label_of, numbers, read_table, require_distinct, texts
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NAME = "error_correlation"
 # Published matrices are rounded to two or three decimals.
@@ -21,19 +24,19 @@ _ROUNDING = 0.011
 def read_error_correlation(source: Table, given: bool = True) -> ErrorCorrelation:
     """The traits' names are its header and its first column. A DataFrame may have them as its index."""
     label = label_of(source, NAME)
-    if isinstance(source, pd.DataFrame) and len(source) == len(source.columns):
+    if is_pandas(source) and len(source) == len(source.columns):
         source = source.reset_index(names="trait name")
     return _checked(read_table(source, NAME), label, given)
 
 
-def attach(wide: pd.DataFrame, correlation: pl.DataFrame) -> None:
+def attach(wide: "pd.DataFrame", correlation: pl.DataFrame) -> None:
     """Lets a wide table in memory carry its correlation. As text, which pandas copies and saves cheaply."""
     wide.attrs[NAME] = correlation.write_csv()
 
 
 def accompanying(wide: Table) -> ErrorCorrelation | None:
     """The correlation that `harmonise` attached to a wide table, or wrote beside it."""
-    if isinstance(wide, pd.DataFrame) and NAME in wide.attrs:
+    if is_pandas(wide) and NAME in wide.attrs:
         table = pl.read_csv(StringIO(wide.attrs[NAME]), infer_schema=False)
         return _checked(table, f"harmonise's {NAME}", given=False)
     if isinstance(wide, str | PathLike) and Path(wide).stem == "harmonised":

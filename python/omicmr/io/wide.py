@@ -6,15 +6,19 @@ import polars as pl
 from omicmr.base.errors import InputError, listing, require
 from omicmr.base.types import Bools, Floats, Table
 from omicmr.data.wide_table import WideTable
+from omicmr.io.consistency import advice, check_p_values, mixup_shown_by_range
 from omicmr.io.error_correlation import accompanying, read_error_correlation
 from omicmr.io.tables import find_column, label_of, numbers, read_table, require_ids, texts
+from omicmr.io.wide_layouts import in_own_layout
 
-_STATISTICS = ("beta", "se", "p", "n")
+_STATISTICS = ("beta", "se", "p", "n", "binary")
+_YES = r"^(?i:true|t|yes|1|1\.0)$"
 
 
 def read_wide(source: Table, error_correlation: Table | None = None) -> WideTable:
     """Without `error_correlation`, it takes the one that `harmonise` left with the table, if any."""
-    label, table = label_of(source, "wide"), read_table(source, "wide")
+    label = label_of(source, "wide")
+    table, outcomes, dropped = in_own_layout(read_table(source, "wide"), label)
     id_column = require_ids(table, label, "variant", "snp", "rsid")
     table = table.select(texts(table, id_column), pl.exclude(id_column))
     table, notes = _one_row_a_variant(table, label)
@@ -34,14 +38,29 @@ def read_wide(source: Table, error_correlation: Table | None = None) -> WideTabl
             )
         return values
 
-    beta, se, p, n = (np.column_stack([read(columns[s].get(t), s) for t in traits]) for s in _STATISTICS)
+    beta, se, p, n = (np.column_stack([read(columns[s].get(t), s) for t in traits]) for s in _STATISTICS[:4])
+    for place, trait in enumerate(traits):
+        _judge(beta[:, place], se[:, place], p[:, place], n[:, place], trait, label)
+    binary = tuple(t for t, name in columns["binary"].items() if texts(table, name).str.contains(_YES).any())
     eaf_column = find_column(table, "eaf")
     used = {eaf_column, *(column for by_trait in columns.values() for column in by_trait.values())}
     annotation = table[[name for name in table.columns if name not in used]].rename({id_column: "variant"})
     variants = table[id_column].to_list()
     errors = accompanying(source) if error_correlation is None else read_error_correlation(error_correlation)
     eaf = read(eaf_column, "eaf")
-    return WideTable(label, variants, traits, beta, se, p, n, eaf, annotation, notes, errors)
+    return WideTable(
+        label, variants, traits, beta, se, p, n, eaf, annotation, notes, errors, binary, outcomes, dropped
+    )
+
+
+def _judge(beta: Floats, se: Floats, p: Floats, n: Floats, trait: str, label: str) -> None:
+    """Refuses a trait whose columns are wrong as a whole."""
+    names = f"beta_{trait}", f"se_{trait}", f"p_{trait}"
+    if not np.isnan(se + p).all():
+        with np.errstate(divide="ignore"):
+            check_p_values(beta, se, -np.log10(p), n, label=label, names=names)
+    elif mixup := mixup_shown_by_range(beta, "beta"):
+        raise InputError(f"In {label}, the values of {names[0]} crowd around 1. {advice(mixup, names, None)}")
 
 
 def _one_row_a_variant(table: pl.DataFrame, label: str) -> tuple[pl.DataFrame, list[str]]:

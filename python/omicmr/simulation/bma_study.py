@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from omicmr.base.types import Bools, Floats
 from omicmr.methods.bma.search import Prior, Problem, Search, average_models
-from omicmr.methods.classical.multivariable import MULTIVARIABLE
+from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.methods.classical.multivariable import IN_ONE_UNIT
 from omicmr.simulation.bma_design import Replicate, Scenario, draw_replicate
 
 METHODS = ("bma", "best_model", "mv_ivw", "lars", "lasso", "elastic_net")
@@ -61,8 +62,10 @@ def _fit(data: Replicate, methods: Sequence[str]) -> list[tuple[Floats, Floats]]
     """Each method's effects, and the evidence by which it ranks the exposures."""
     fits = _average(data) if {"bma", "best_model"} & set(methods) else {}
     for name in set(methods) - set(fits):
-        fit = MULTIVARIABLE[name](data.x, data.y, np.ones(len(data.y)), seed=data.seed)
-        fits[name] = fit.beta, np.abs(fit.beta if fit.se is None else fit.beta / fit.se)
+        fit = IN_ONE_UNIT[name](
+            InstrumentEffects(data.x, data.x * np.nan, data.y, np.ones(len(data.y))), data.seed
+        )
+        fits[name] = fit.beta, np.abs(fit.beta if np.isnan(fit.se).all() else fit.beta / fit.se)
     return [fits[name] for name in methods]
 
 

@@ -1,9 +1,14 @@
-//! The bootstraps, MR-PRESSO's draws and the fits of MR-link-2.
+//! The classical estimators' kernels, tail probabilities, and the fits of MR-link-2.
 
-use nalgebra::DMatrixView;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use nalgebra::{DMatrixView, DVector};
+use numpy::ndarray::Zip;
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1,
+    PyReadonlyArray2, PyReadonlyArrayDyn,
+};
 use omicmr_core::classical::{
-    BLOCK, Distortion, Effects, GlobalTest, Noise, Statistic, WeightedMedian, WeightedMode,
+    BLOCK, Cml, Distortion, Effects, GlobalTest, Heidi, Instruments, Noise, Slopes, Statistic,
+    WeightedMedian, WeightedMode, debiased_ivw, robust_profile_score, tails,
 };
 use omicmr_core::error::require;
 use omicmr_core::link2::Region;
@@ -16,6 +21,147 @@ use crate::arrays::{matrix, to_numpy, vector};
 use crate::runtime::{map_jobs, run, to_python_error};
 
 type Projections<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>);
+
+/// Estimates and their standard errors.
+type Fit = (Vec<f64>, Vec<f64>);
+
+fn lists(slopes: Slopes) -> Fit {
+    (slopes.beta.data.into(), slopes.se.data.into())
+}
+
+/// Effects that carry error: a row for each variant, and a column for each exposure and then the outcome.
+/// A fit is None if the instruments are too weak for it.
+#[pyclass(frozen)]
+struct NoisyInstruments(Instruments);
+
+impl NoisyInstruments {
+    fn start(&self, beta: Vec<f64>) -> PyResult<DVector<f64>> {
+        (beta.len() == self.0.exposures())
+            .then(|| beta.into())
+            .ok_or_else(|| PyValueError::new_err("expected a start for each exposure"))
+    }
+}
+
+#[pymethods]
+impl NoisyInstruments {
+    #[new]
+    fn new(
+        effects: PyReadonlyArray2<'_, f64>,
+        se: PyReadonlyArray2<'_, f64>,
+        correlation: PyReadonlyArray2<'_, f64>,
+        ld: Option<PyReadonlyArray2<'_, f64>>,
+    ) -> PyResult<Self> {
+        let data = Instruments {
+            effects: matrix(&effects),
+            se: matrix(&se),
+            correlation: matrix(&correlation),
+            ld: ld.as_ref().map(matrix),
+        };
+        data.checked().map(Self).map_err(to_python_error)
+    }
+
+    fn divw(&self, ld_inverse: Option<PyReadonlyArray2<'_, f64>>) -> PyResult<Option<Fit>> {
+        let inverse = ld_inverse.as_ref().map(matrix);
+        if inverse.as_ref().map(|m| m.shape()) != self.0.ld.as_ref().map(|m| m.shape()) {
+            return Err(PyValueError::new_err("expected the inverse of the LD"));
+        }
+        Ok(debiased_ivw(&self.0, inverse.as_ref()).map(lists))
+    }
+
+    fn raps(&self, py: Python<'_>, start: Vec<f64>) -> PyResult<Option<Fit>> {
+        let start = self.start(start)?;
+        Ok(py.detach(|| robust_profile_score(&self.0, start).map(lists)))
+    }
+
+    /// The model with the least BIC, its invalid variants and its deviance.
+    fn cml(
+        &self,
+        py: Python<'_>,
+        start: Vec<f64>,
+        penalty: f64,
+    ) -> PyResult<Option<(Fit, Vec<bool>, f64)>> {
+        let start = self.start(start)?;
+        let best = py.detach(|| Cml::new(&self.0, penalty).select(&start));
+        Ok(best.map(|best| (lists(best.slopes), best.invalid, best.deviance)))
+    }
+
+    /// The estimates from pairs of redraws, one after another, without those that failed.
+    fn cml_redraws<'py>(
+        &self,
+        py: Python<'py>,
+        start: Vec<f64>,
+        penalty: f64,
+        pairs: usize,
+        seed: u64,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (start, cml) = (self.start(start)?, Cml::new(&self.0, penalty));
+        let root = |square: &nalgebra::DMatrix<f64>| {
+            (square.clone().cholesky().map(|factor| factor.unpack()))
+                .ok_or_else(|| PyValueError::new_err("expected positive definite correlations"))
+        };
+        let (traits, ld) = (
+            root(&self.0.correlation)?,
+            self.0.ld.as_ref().map(root).transpose()?,
+        );
+        let pair = |index: usize| cml.redraw(&start, (&traits, ld.as_ref()), seed, index as u64);
+        let draws = map_jobs(py, threads, pairs, pair)?;
+        Ok(PyArray1::from_iter(
+            py,
+            draws.iter().flatten().flatten().flatten().copied(),
+        ))
+    }
+}
+
+/// HEIDI's p-value for each row of the outcomes' effects. The top variant is the first.
+#[pyfunction]
+fn heidi<'py>(
+    exposure: (Vec<f64>, Vec<f64>),
+    outcomes: (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>),
+    ld: PyReadonlyArray2<'py, f64>,
+    people: f64,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, (beta, z), ld) = (ld.py(), exposure, matrix(&ld));
+    let [effects, se] = [outcomes.0, outcomes.1].map(|rows| matrix(&rows).transpose());
+    let count = beta.len();
+    let sizes = [z.len(), ld.nrows(), ld.ncols(), effects.nrows()];
+    if count < 2 || sizes != [count; 4] || se.shape() != effects.shape() {
+        return Err(PyValueError::new_err(
+            "expected the same two or more variants",
+        ));
+    }
+    let test = Heidi {
+        beta,
+        z,
+        ld,
+        people,
+    };
+    let p = |row: usize| test.p_value(effects.column(row).as_slice(), se.column(row).as_slice());
+    Ok(map_jobs(py, threads, effects.ncols(), p)?.into_pyarray(py))
+}
+
+/// A function of a distribution, at each value with its degrees of freedom.
+#[pyfunction]
+fn distribution<'py>(
+    name: &str,
+    values: PyReadonlyArrayDyn<'py, f64>,
+    dof: PyReadonlyArrayDyn<'py, f64>,
+) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+    let function = match name {
+        "two_sided_p" => tails::two_sided_p,
+        "chi_square_p" => tails::chi_square_p,
+        "t_quantile" => tails::t_quantile,
+        _ => return Err(PyValueError::new_err(format!("no function {name}"))),
+    };
+    let (py, values, dof) = (values.py(), values.as_array(), dof.as_array());
+    let dof = (dof.broadcast(values.raw_dim()))
+        .ok_or_else(|| PyValueError::new_err("expected degrees of freedom for each value"))?;
+    let found = Zip::from(values)
+        .and(dof)
+        .map_collect(|&value, &dof| function(value, dof));
+    Ok(found.into_pyarray(py))
+}
 
 /// The observed statistic, and its draws in the blocks from `blocks.0` up to `blocks.1`.
 #[pyfunction]
@@ -139,6 +285,9 @@ fn link2_fits<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MONTE_CARLO_BLOCK", BLOCK)?;
     module.add_function(wrap_pyfunction!(eigen_projections, module)?)?;
+    module.add_class::<NoisyInstruments>()?;
+    module.add_function(wrap_pyfunction!(distribution, module)?)?;
+    module.add_function(wrap_pyfunction!(heidi, module)?)?;
     module.add_function(wrap_pyfunction!(monte_carlo, module)?)?;
     module.add_function(wrap_pyfunction!(link2_fits, module)?)
 }

@@ -1,7 +1,5 @@
-"""What the univariable estimators take and give."""
+"""What the classical estimators take."""
 
-from dataclasses import dataclass
-from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +8,16 @@ from omicmr.base.types import Bools, Floats, Ints
 
 
 class InstrumentEffects(NamedTuple):
-    """Marginal effects of the same alleles on one exposure and one outcome.
+    """Marginal effects of the same alleles on exposures and outcomes, paired for an estimator.
 
     Attributes:
+        bx: (variants,) for a univariable method, and (variants, exposures) for a multivariable one.
         bx_se: NaN where unknown. All else is finite.
+        by: (variants,), or for a univariable method also a stack of (outcomes, variants).
         ld: The signed correlations of those alleles. None means independent.
+        ld_people: The size of the sample behind `ld`, or 0 if it is exact.
+        error_correlation: Between the traits' errors, with the outcome last. None means separate samples.
+        nx: The sample sizes, shaped like `bx`, and `ny` like `by`. None or NaN where unknown.
     """
 
     bx: Floats
@@ -22,62 +25,35 @@ class InstrumentEffects(NamedTuple):
     by: Floats
     by_se: Floats
     ld: Floats | None = None
+    ld_people: int = 0
+    error_correlation: Floats | None = None
+    nx: Floats | None = None
+    ny: Floats | None = None
 
     def take(self, rows: Ints | Bools) -> "InstrumentEffects":
-        ld = None if self.ld is None else self.ld[np.ix_(rows, rows)]
-        return InstrumentEffects(self.bx[rows], self.bx_se[rows], self.by[rows], self.by_se[rows], ld)
+        return self._replace(
+            bx=self.bx[rows],
+            bx_se=self.bx_se[rows],
+            by=self.by[..., rows],
+            by_se=self.by_se[..., rows],
+            ld=None if self.ld is None else self.ld[np.ix_(rows, rows)],
+            nx=None if self.nx is None else self.nx[rows],
+            ny=None if self.ny is None else self.ny[..., rows],
+        )
+
+    def outcome(self, place: int) -> "InstrumentEffects":
+        """One outcome of a stack."""
+        ny = None if self.ny is None else self.ny[place]
+        return self._replace(by=self.by[place], by_se=self.by_se[place], ny=ny)
 
     def canonical(self) -> tuple["InstrumentEffects", Ints]:
-        """The variants turned to raise the exposure and sorted by their values, with their former rows.
+        """The variants flipped to raise the first exposure and sorted by their values, with their former rows.
 
         Random draws that are made in this form depend on neither allele coding nor row order.
         """
-        signs = np.copysign(1.0, np.where(self.bx == 0, self.by, self.bx))
+        first, first_se = (values.reshape(len(self.by), -1)[:, 0] for values in (self.bx, self.bx_se))
+        signs = np.copysign(1.0, np.where(first == 0, self.by, first))
         ld = None if self.ld is None else self.ld * np.outer(signs, signs)
-        turned = InstrumentEffects(self.bx * signs, self.bx_se, self.by * signs, self.by_se, ld)
-        order = np.lexsort(turned[:4])
-        return turned.take(order), order
-
-
-@dataclass(frozen=True, slots=True)
-class PressoTests:
-    """MR-PRESSO's three tests. `outlier_p` (Bonferroni) and `outliers` follow the variants as given."""
-
-    raw_beta: float
-    raw_se: float
-    raw_p: float
-    rss: float
-    global_p: float
-    global_p_mc_error: float
-    global_draws: int
-    outlier_p: Floats
-    outliers: Bools
-    distortion_percent: float = nan
-    distortion_p: float = nan
-    distortion_p_mc_error: float = nan
-    distortion_draws: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """A causal effect. What a method does not give is NaN.
-
-    Attributes:
-        n_instruments: The variants behind the estimate, or those on offer if `status` is not "ok".
-        q: Cochran's Q, on `q_df` degrees of freedom.
-        se_mc_error: The Monte Carlo error of a standard error that comes from `draws` bootstrap draws.
-    """
-
-    n_instruments: int
-    beta: float = nan
-    se: float = nan
-    p: float = nan
-    q: float = nan
-    q_df: float = nan
-    intercept: float = nan
-    intercept_se: float = nan
-    intercept_p: float = nan
-    draws: float = nan
-    se_mc_error: float = nan
-    presso: PressoTests | None = None
-    status: str = "ok"
+        flipped = self._replace(bx=(self.bx.T * signs).T, by=self.by * signs, ld=ld)
+        order = np.lexsort((np.abs(first), first_se, flipped.by, self.by_se))
+        return flipped.take(order), order

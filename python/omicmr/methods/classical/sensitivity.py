@@ -1,24 +1,28 @@
 """Checks of one exposure's instruments: their strength, each one's influence, and the causal direction."""
 
-from math import atanh, nan, sqrt
-from typing import NamedTuple
+from math import nan, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from omicmr.base.types import Bools, Floats
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.weighted_regression import NotEstimable, decorrelate, ld_root, two_sided_p
+from omicmr.methods.classical.method import NotEstimable
+from omicmr.methods.classical.weighted_regression import decorrelate, ld_inflation, ld_root
+from omicmr.methods.tails import two_sided_p
 
 MIN_OWN_VARIANCE = 0.05
 
 
 class Steiger(NamedTuple):
-    """The variance that the instruments explain in each trait, and the test of their difference."""
+    """The variance that the instruments explain in each trait, and the test of their difference.
 
-    r2_exposure: float
-    r2_outcome: float
-    p: float
+    Each is a number, or for a stack of outcomes an array.
+    """
+
+    r2_exposure: Any
+    r2_outcome: Any
+    p: Any
 
 
 def distinct_variants(ld: Floats, strength: Floats) -> Bools:
@@ -39,7 +43,7 @@ def distinct_variants(ld: Floats, strength: Floats) -> Bools:
 
 def mean_f(effects: InstrumentEffects) -> float:
     """The mean squared z-score of the exposure, after removing the instruments' correlation."""
-    return _joint_square(effects.bx / effects.bx_se, effects.ld) / len(effects.bx)
+    return float(_joint_square(effects.bx / effects.bx_se, effects.ld)) / len(effects.bx)
 
 
 def egger_i2(effects: InstrumentEffects) -> float:
@@ -55,10 +59,10 @@ def leave_one_out(effects: InstrumentEffects) -> tuple[Floats, Floats, Floats]:
     """IVW's estimate, standard error and p without each variant in turn. NaN where there is none."""
     k = len(effects.bx)
     columns = np.column_stack([effects.bx, effects.by]) / effects.by_se[:, None]
-    solved, diagonal = columns, np.ones(k)
+    solved, diagonal, inflation = columns, np.ones(k), 1.0
     if effects.ld is not None and k:
         try:
-            inverse_root = lapack.dtrtri(ld_root(effects.ld), lower=True)[0]
+            inverse_root, inflation = decorrelate(np.eye(k), ld_root(effects.ld)).T, ld_inflation(effects)
         except NotEstimable:
             return np.full(k, nan), np.full(k, nan), np.full(k, nan)
         solved, diagonal = inverse_root.T @ (inverse_root @ columns), (inverse_root**2).sum(0)
@@ -67,27 +71,27 @@ def leave_one_out(effects: InstrumentEffects) -> tuple[Floats, Floats, Floats]:
     xx, xy, yy = totals[0, 0] - x * x, totals[0, 1] - x * y, totals[1, 1] - y * y
     xx = np.where(xx > 1e-12 * totals[0, 0], xx, nan)
     beta = xy / xx
-    se = np.sqrt((np.maximum(1.0, (yy - beta * xy) / (k - 2)) if k > 2 else 1.0) / xx)
+    se = np.sqrt((np.maximum(1.0, (yy - beta * xy) / (k - 2) / inflation) if k > 2 else 1.0) / xx) * inflation
     return beta, se, two_sided_p(beta / se)
 
 
-def steiger(effects: InstrumentEffects, n_x: Floats, n_y: Floats) -> Steiger:
+def steiger(effects: InstrumentEffects) -> Steiger:
     """Instruments of a cause should explain more of it than of its outcome (Hemani et al. 2017)."""
-    z_x, z_y = effects.bx / effects.bx_se, effects.by / effects.by_se
-    if not (np.all(n_x > 3) and np.all(n_y > 3)):
-        return Steiger(nan, nan, nan)
-    r2_x, r2_y = (_joint_square(z / np.sqrt(z**2 + n - 2), effects.ld) for z, n in ((z_x, n_x), (z_y, n_y)))
-    if not (r2_x < 1 and r2_y < 1):
-        return Steiger(r2_x, r2_y, nan)
-    difference = atanh(sqrt(r2_x)) - atanh(sqrt(r2_y))
-    return Steiger(
-        r2_x, r2_y, float(two_sided_p(difference / sqrt(1 / (n_x.mean() - 3) + 1 / (n_y.mean() - 3))))
-    )
+    if effects.nx is None or effects.ny is None or not len(effects.bx):
+        return Steiger(*np.full((3, *effects.by.shape[:-1]), nan))
+    explained, variances = [], []
+    for z, sizes in ((effects.bx / effects.bx_se, effects.nx), (effects.by / effects.by_se, effects.ny)):
+        n = np.where(sizes > 3, sizes, nan)
+        explained.append(_joint_square(z / np.sqrt(z**2 + n - 2), effects.ld))
+        variances.append(1 / (n.mean(-1) - 3))
+    x, y = (np.arctanh(np.sqrt(np.where(r2 < 1, r2, nan))) for r2 in explained)
+    p = two_sided_p((x - y) / np.sqrt(sum(variances)))
+    return Steiger(np.full(np.shape(p), explained[0])[()], explained[1], p)
 
 
-def _joint_square(values: Floats, ld: Floats | None) -> float:
+def _joint_square(values: Floats, ld: Floats | None) -> Any:
     try:
         independent = decorrelate(values, ld_root(ld))
     except NotEstimable:
-        return nan
-    return float(independent @ independent)
+        independent = values * nan
+    return np.vecdot(independent, independent)

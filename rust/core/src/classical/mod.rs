@@ -1,17 +1,29 @@
-//! The Monte Carlo parts of the classical estimators: two bootstraps and MR-PRESSO's null draws.
+//! The classical estimators' loops: the fits that allow for weak instruments, HEIDI, two bootstraps
+//! and MR-PRESSO's null draws.
 //!
 //! Draws come in numbered blocks with a random stream each, so that a caller can ask for more
 //! of them later, on any thread, and get the same values.
 
+mod cml;
+mod divw;
+mod heidi;
+mod instruments;
 mod median;
 mod mode;
 mod noise;
 mod presso;
+mod raps;
+pub mod tails;
 
+pub use cml::{Cml, Selection};
+pub use divw::debiased_ivw;
+pub use heidi::Heidi;
+pub use instruments::{Instruments, Slopes};
 pub use median::WeightedMedian;
 pub use mode::WeightedMode;
 pub use noise::Noise;
 pub use presso::{Distortion, GlobalTest};
+pub use raps::robust_profile_score;
 
 use crate::simd::{Path, Simd};
 use crate::{dispatch, error::require};
