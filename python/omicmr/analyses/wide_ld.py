@@ -65,17 +65,15 @@ def align_wide_ld(
     """Turns LD to the table's alleles, and holds it against the effects on these traits."""
     variants = describe_variants(table.annotation, table.label)
     ld = align_ld(matrix, variants.with_columns(eaf=pl.Series(table.eaf, nan_to_null=True)), table.label)
-    mismatched = np.zeros(len(ld.kept), bool)
-    for trait in traits:
-        z = table.beta[ld.kept, trait] / table.se[ld.kept, trait]
-        (fit,) = check_ld([(Marginals(z, 1.0, n=table.n[ld.kept, trait]), ld.ld)])
+    signed, mismatched = ld.ld.with_people(people), np.zeros(len(ld.kept), bool)
+    beta, se, n = (values[np.ix_(ld.kept, np.array(traits))].T for values in (table.beta, table.se, table.n))
+    for trait, fit in zip(traits, check_ld([(Marginals(beta / se, 1.0, n=n), signed)]), strict=True):
         mismatched |= fit.require(matrix.label, f"{table.traits[trait]} in {table.label}")
     usable = np.zeros(len(table.variants), bool)
     usable[ld.kept[~mismatched]] = True
     dropped = ld.dropped["variant", "reason"].rows() + [
         (table.variants[row], f"effect contradicts its LD in {matrix.label}") for row in ld.kept[mismatched]
     ]
-    signed = Ld.from_matrix(matrix, people).take(ld.places, ld.signs < 0)
     return WideLd(table, signed.take(~mismatched), usable, dropped, ld.notes)
 
 
