@@ -1,0 +1,230 @@
+"""The joint model in a scan: each locus is reduced where it is read, and all are weighed together at the end."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.seeds import named_seed
+from omicmr.data.marginals import Marginals
+from omicmr.ld import Ld
+from omicmr.loci.locus import Locus
+from omicmr.methods.joint.settings import KINDS, SCALES, JointPriors, JointSettings
+from omicmr.methods.joint.stages import Candidate, FineMappedExposures, Learned, Weighed, background_of, weigh
+from omicmr.methods.multiple_testing import bayesian_fdr
+
+# Of exposures and outcomes: those in memory at once, and those from which a grid's pooled priors are learned.
+BATCH_PAIRS = 30_000
+POOLED_PAIRS = 10_000
+# A rival is named if its `pip` reaches this share of the exposure's own, and this floor.
+RIVAL_SHARE = 0.25
+MIN_RIVAL_PIP = 0.01
+
+REDUCED = pl.Schema(
+    {
+        "outcome": pl.String,
+        "locus": pl.String,
+        "exposures": pl.List(pl.String),
+        "genes": pl.List(pl.String),
+        "pairs": pl.Int64,
+        "stored": pl.Binary,
+        "background": pl.Float64,
+        "variants": pl.Int64,
+    }
+)
+_FIGURES = (
+    "pip",
+    "gene_pip",
+    "signal_pip",
+    "set_pip",
+    "rival_pip",
+    "prior_share",
+    "association_z",
+    "overlap",
+)
+PAIRS = pl.Schema(
+    dict.fromkeys(("exposure", "outcome", "locus", "rivals", "gene_set"), pl.String())
+    | dict.fromkeys(_FIGURES, pl.Float64())
+)
+
+
+def reduce_locus(
+    locus: Locus,
+    settings: JointSettings,
+    threads: int,
+    cohort: tuple[list[str], Marginals, Ld] | None = None,
+) -> pl.DataFrame:
+    """A row of `REDUCED` for each outcome. `cohort` gives outcomes that have LD of their own, in place of the locus's.
+
+    An outcome whose file kept only significant rows is left out, since it hides the eQTLs that have no effect.
+    """
+    if locus.ld is None or not locus.exposures:
+        return REDUCED.to_frame()
+    reference = locus.ld
+    if cohort is not None:
+        names, effects, ld = cohort
+    elif locus.outcomes is not None:
+        whole = np.flatnonzero(~locus.outcomes.significant_only)
+        names, effects, ld = [locus.outcomes.names[at] for at in whole], locus.outcomes.effects, reference
+        effects = effects if len(whole) == effects.n_traits else effects.traits(whole)
+    else:
+        return REDUCED.to_frame()
+    by_name = sorted(
+        [(one, True) for one in locus.exposures] + [(one, False) for one in locus.rivals],
+        key=lambda pair: pair[0].name,
+    )
+    candidates = [Candidate(one.variants, one.effects, one.trait, is_own) for one, is_own in by_name]
+    exposures = locus.once("joint", lambda: FineMappedExposures(candidates, reference, settings, threads))
+    reduced = exposures.reduce(effects, ld, threads)
+    shared = {
+        "locus": min(one.name for one in locus.exposures),
+        "exposures": [one.name for one, _ in by_name],
+        "genes": [one.trait for one, _ in by_name],
+        "pairs": len(locus.exposures),
+    }
+    columns: dict[str, Any] = {name: [value] * len(names) for name, value in shared.items()}
+    columns |= {
+        field: [getattr(one, field) for one in reduced] for field in ("stored", "background", "variants")
+    }
+    return pl.DataFrame(columns | {"outcome": names}, REDUCED)
+
+
+@dataclass(frozen=True)
+class JointResult:
+    """`pairs` has the columns of `PAIRS`, and `fdr` over all its rows. `priors` has a row for each outcome."""
+
+    pairs: pl.DataFrame
+    priors: pl.DataFrame
+    details: dict[str, Any]
+
+
+def weigh_loci(
+    reduced: pl.DataFrame | pl.LazyFrame, settings: JointSettings, seed: int, threads: int
+) -> JointResult:
+    """Each outcome has priors of its own. With several, those are centred on what all of them teach together."""
+    regions = reduced.lazy()
+    sizes = regions.select("outcome", "locus", "pairs", "background", "variants").collect()
+    sizes = sizes.sort("outcome", "locus")
+    outcomes = sizes.group_by("outcome", maintain_order=True).agg(
+        pl.sum("pairs", "variants"), chi2=(pl.col("background") * pl.col("variants")).cum_sum().last()
+    )
+    backgrounds = {
+        outcome: background_of(chi2, variants, settings)
+        for outcome, _, variants, chi2 in outcomes.iter_rows()
+    }
+    total = int(outcomes["pairs"].sum())
+
+    def listed(rows: pl.DataFrame) -> list[tuple[bytes, float, int]]:
+        each = rows.select("stored", "outcome", "locus").iter_rows()
+        return [(stored, backgrounds[name], named_seed(seed, name, locus)) for stored, name, locus in each]
+
+    centre = settings.priors
+    if outcomes.height > 1 and settings.learn:
+        sample = regions.join(_sample(sizes, seed).lazy(), on=["outcome", "locus"], how="semi").collect()
+        group = listed(sample.sort("outcome", "locus", "stored")), named_seed(seed, "pooled")
+        centre = weigh([group], centre, settings, total, threads).learned[0].priors
+    frames, learned = [PAIRS.to_frame()], []
+    for names in _batches(outcomes):
+        rows = regions.filter(pl.col("outcome").is_in(names)).collect().sort("outcome", "locus", "stored")
+        parts = rows.partition_by("outcome", maintain_order=True)
+        groups = [(listed(part), named_seed(seed, name)) for part, name in zip(parts, names, strict=True)]
+        found = weigh(groups, centre, settings, total, threads)
+        shares = {name: _prior_share(one.priors) for name, one in zip(names, found.learned, strict=True)}
+        frames.append(_pairs(rows, found, shares))
+        learned += found.learned
+    pairs = pl.concat(frames)
+    pairs = pairs.with_columns(fdr=bayesian_fdr(pairs["pip"].to_numpy()))
+    priors = _priors_table(backgrounds, learned)
+    if not learned:
+        return JointResult(pairs, priors, {})
+    overall = Learned(
+        learned[0].priors if len(learned) == 1 else centre,
+        {kind: sum(one.explained[kind] for one in learned) for kind in KINDS},
+    )
+    details = {
+        "priors": dict(zip(KINDS, overall.priors.rates, strict=True))
+        | {"learned": settings.learn, "loci": sizes["locus"].n_unique()}
+        | {"scales": SCALES, "scale_weights": dict(zip(KINDS, overall.priors.mixtures, strict=True))},
+        "explained_by_genes": overall.explained_by_genes if sum(overall.explained.values()) else None,
+        "background": float(np.median(list(backgrounds.values()))),
+        "overlap": pairs.select((pl.col("overlap") ** 2).mean().sqrt()).item(),
+    }
+    return JointResult(pairs, priors, details)
+
+
+def _sample(sizes: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Regions with about `POOLED_PAIRS` pairs, chosen by the seed and their names."""
+    keys = [named_seed(seed, *names) for names in sizes.select("outcome", "locus").iter_rows()]
+    shuffled = sizes.sort(pl.Series(keys, dtype=pl.UInt64))
+    return shuffled.filter(pl.col("pairs").cum_sum() - pl.col("pairs") < POOLED_PAIRS).select(
+        "outcome", "locus"
+    )
+
+
+def _batches(outcomes: pl.DataFrame) -> Iterator[list[str]]:
+    numbered = outcomes.select("outcome", batch=pl.col("pairs").cum_sum() // BATCH_PAIRS)
+    for part in numbered.partition_by("batch", maintain_order=True):
+        yield part["outcome"].to_list()
+
+
+def _prior_share(priors: JointPriors) -> float:
+    """The probability that a gene with one eQTL is causal, given only that the eQTL's variant acts."""
+    return priors.gene / ((priors.gene + priors.hidden + priors.eqtl) or 1.0)
+
+
+def _pairs(regions: pl.DataFrame, found: Weighed, prior_shares: dict[str, float]) -> pl.DataFrame:
+    lengths = regions["exposures"].list.len().to_numpy().astype(np.int64)
+    starts = np.cumsum(lengths) - lengths
+    names = regions.select(exposure="exposures", gene="genes").explode("exposure", "gene")
+    own = pl.concat(
+        [names[starts[found.region] + found.exposure], regions.select("outcome", "locus")[found.region]],
+        how="horizontal",
+    ).with_columns(
+        row=np.arange(len(found.pip)),
+        **{name: getattr(found, name) for name in ("pip", "other_route", "association_z", "overlap")},
+    )
+    others = names[starts[found.region[found.rival_row]] + found.rival_exposure].with_columns(
+        row=found.rival_row,
+        pip=found.rival_pip,
+        own_pip=found.pip[found.rival_row],
+        own_gene=own["gene"].gather(found.rival_row),
+    )
+    pip, is_tissue = pl.col("pip"), pl.col("gene") == pl.col("own_gene")
+    is_named = (pip >= RIVAL_SHARE * pl.col("own_pip")) & (pip >= MIN_RIVAL_PIP)
+    rivals = (
+        others.sort("row", "pip", "exposure", descending=[False, True, False])
+        .group_by("row")
+        .agg(
+            tissue_pip=pip.filter(is_tissue).sum(),
+            rival_pip=pip.filter(~is_tissue).sum(),
+            named_pip=pip.filter(is_named).sum(),
+            named=pl.col("exposure").filter(is_named),
+        )
+    )
+    gene_pip = (pip + pl.col("tissue_pip")).clip(0, 1)
+    named = pl.when(pl.col("named").list.len() > 0).then("named")
+    return (
+        own.join(rivals, on="row", how="left", maintain_order="left")
+        .with_columns(pl.col("tissue_pip", "rival_pip", "named_pip").fill_null(0.0))
+        .with_columns(
+            gene_pip=gene_pip.max().over("gene", "outcome", "locus"),
+            signal_pip=(gene_pip + pl.col("other_route")).clip(0, 1),
+            set_pip=(pip + pl.col("named_pip")).clip(0, 1),
+            rivals=named.list.join(","),
+            gene_set=named.list.concat("exposure").list.sort().list.join(","),
+            prior_share=pl.col("outcome").replace_strict(prior_shares, return_dtype=pl.Float64),
+        )
+        .select(PAIRS.names())
+    )
+
+
+def _priors_table(backgrounds: dict[str, float], learned: list[Learned]) -> pl.DataFrame:
+    figures = {
+        **{kind: [getattr(one.priors, kind) for one in learned] for kind in KINDS},
+        "background": list(backgrounds.values()),
+        "explained_by_genes": [one.explained_by_genes for one in learned],
+    }
+    schema = {"outcome": pl.String()} | dict.fromkeys(figures, pl.Float64())
+    return pl.DataFrame({"outcome": list(backgrounds)} | figures, schema).fill_nan(None)

@@ -1,0 +1,265 @@
+//! The exposures of a locus as effects at sites: causal variants whose positions are uncertain.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::MAX_SIGNALS;
+use super::signals::{Signal, find_signals};
+use crate::Result;
+use crate::ld::{Ld, StudyLd, View};
+use crate::simd::Path;
+use crate::special::log_sum_exp;
+
+/// A site keeps its likeliest variants: so many at most, and so many however unlikely they are, in
+/// case an outcome lacks the others.
+const MAX_CANDIDATES: usize = 256;
+const MIN_CANDIDATES: usize = 8;
+const LOG_NEGLIGIBLE: f64 = -12.0;
+/// A variant less correlated with the lead would be another signal.
+const MIN_LOADING: f64 = 0.5;
+/// The prior SD, in z-scores, by which a weak signal's existence is judged.
+const SIGNAL_SCALE: f64 = 5.0;
+/// A window with fewer variants is taken to be an extract from one of this many.
+const MIN_WINDOW: usize = 500;
+const MIN_EXISTENCE: f64 = 0.25;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// What a signal of an exposure, and of an outcome, must reach.
+    pub exposure_z: f64,
+    pub outcome_z: f64,
+    /// The prior odds that a signal is at the variant of a given signal of another exposure.
+    pub sharing_odds: f64,
+    /// The relative SD by which a causal exposure's effects may stray from proportion.
+    pub heterogeneity: f64,
+    /// The correlation of an exposure's errors with an outcome's. By default it is estimated.
+    pub overlap: Option<f64>,
+}
+
+pub struct Exposure<'a> {
+    /// Its variants among the locus's, with their z-scores and sample sizes.
+    pub variants: &'a [usize],
+    pub z: &'a [f64],
+    pub sizes: &'a [f64],
+    /// Its share of a gene's prior, which the gene's tissues divide.
+    pub weight: f64,
+    /// False for a rival, which another locus reports on.
+    pub is_reported: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub variant: usize,
+    pub log_weight: f64,
+    /// Of its correlation with the site.
+    pub sign: f64,
+}
+
+pub(super) struct Site {
+    /// The likeliest first.
+    pub candidates: Vec<Candidate>,
+    pub existence: f64,
+    /// Whether this locus counts it when priors are learned.
+    pub is_counted: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Gene {
+    pub sites: Vec<usize>,
+    /// The effects at the sites, scaled to explain a χ² of 1, and their second moments.
+    pub effects: DVector<f64>,
+    pub moments: DMatrix<f64>,
+    /// The expected error of each effect's estimate, in z-scores: the winner's curse.
+    pub errors: Vec<f64>,
+    pub weight: f64,
+    pub is_reported: bool,
+    /// What its signals leave of its z-scores, at its variants, and how many of them are independent.
+    pub residuals: Vec<(u32, f32)>,
+    pub independent: f64,
+}
+
+pub struct Exposures {
+    pub(super) genes: Vec<Gene>,
+    pub(super) sites: Vec<Site>,
+    pub(super) variants: usize,
+    pub(super) settings: Settings,
+}
+
+/// A signal before those of other exposures are joined to it.
+struct Own {
+    place: usize,
+    strength: f64,
+    window: usize,
+    site: Site,
+}
+
+pub struct FineMapped(Gene, Vec<Own>);
+
+impl Exposures {
+    /// The strongest signals found the sites.
+    pub fn new(found: Vec<FineMapped>, variants: usize, settings: Settings) -> Self {
+        let (mut genes, mut signals, mut sites) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, FineMapped(gene, own)) in found.into_iter().enumerate() {
+            genes.push(gene);
+            signals.extend(own.into_iter().map(|signal| (index, signal)));
+        }
+        signals.sort_by(|a, b| b.1.strength.total_cmp(&a.1.strength));
+        for (gene, signal) in signals {
+            place(signal, &mut genes[gene], &mut sites, settings.sharing_odds);
+        }
+        Exposures {
+            genes,
+            sites,
+            variants,
+            settings,
+        }
+    }
+
+    /// How many signals each exposure has.
+    pub fn signal_counts(&self) -> Vec<usize> {
+        self.genes.iter().map(|gene| gene.sites.len()).collect()
+    }
+}
+
+pub fn fine_map(
+    ld: &View,
+    exposure: &Exposure,
+    settings: Settings,
+    path: Path,
+) -> Result<FineMapped> {
+    let own_ld = ld.take(exposure.variants);
+    let ld = StudyLd::new(&own_ld, exposure.sizes)?;
+    let found = find_signals(&ld, exposure.z, settings.exposure_z, MAX_SIGNALS, path)?;
+    let window = exposure.z.len().max(MIN_WINDOW);
+    let (mut owns, mut kept) = (Vec::new(), Vec::<&Signal>::new());
+    for signal in &found.signals {
+        // A signal's own LD does not bear on its position, so only the others' adds error.
+        let noise = (found.noise - ld.noise_variance(signal.explained) + 1.0).max(1.0);
+        let site = site_of(signal, exposure, noise, window);
+        if site.existence >= MIN_EXISTENCE {
+            owns.push(Own {
+                place: kept.len(),
+                strength: signal.explained / noise,
+                window,
+                site,
+            });
+            kept.push(signal);
+        }
+    }
+    let mut gene = Gene {
+        weight: exposure.weight,
+        is_reported: exposure.is_reported,
+        ..Gene::default()
+    };
+    if kept.is_empty() {
+        return Ok(FineMapped(gene, owns));
+    }
+    let leads: Vec<usize> = kept.iter().map(|signal| signal.lead).collect();
+    let sign = |at: usize| kept[at].effect.signum();
+    let r = ld
+        .among(&leads)
+        .map_with_location(|a, b, r| r * sign(a) * sign(b));
+    let count = leads.len();
+    let ridge = DMatrix::identity(count, count) * 1e-3;
+    let inverse = (&r + ridge).cholesky().map(|factor| factor.inverse());
+    let mut spread = inverse.unwrap_or_else(|| DMatrix::identity(count, count)) * found.noise;
+    let mut effects = DVector::zeros(count);
+    for (at, (signal, own)) in kept.iter().zip(&owns).enumerate() {
+        // By Tweedie's formula, if the density of true effects falls with their square.
+        let (size, exists) = (signal.effect.abs(), own.site.existence);
+        let real = size * (1.0 - 2.0 / own.strength.max(4.0));
+        effects[at] = exists * real;
+        spread[(at, at)] += real * real * exists * (1.0 - exists + settings.heterogeneity.powi(2));
+        gene.errors.push(size - effects[at]);
+    }
+    let moments = &effects * effects.transpose() + spread;
+    gene.moments = &moments / moments.dot(&r).max(f64::MIN_POSITIVE);
+    gene.effects = &effects / effects.dot(&(&r * &effects)).max(1.0).sqrt();
+    gene.sites = vec![usize::MAX; count];
+    gene.weight *= 1.0
+        - owns
+            .iter()
+            .map(|own| 1.0 - own.site.existence)
+            .product::<f64>();
+    if settings.overlap.is_none() && exposure.is_reported {
+        let score = |signal: &&Signal| signal.loadings.iter().map(|r| r * r).sum::<f64>();
+        gene.independent = (count * exposure.z.len()) as f64 / kept.iter().map(score).sum::<f64>();
+        let each = exposure.variants.iter().zip(&found.scores);
+        gene.residuals = each.map(|(&at, &z)| (at as u32, z as f32)).collect();
+    }
+    Ok(FineMapped(gene, owns))
+}
+
+/// The single-effect regression of one signal given the other leads.
+fn site_of(signal: &Signal, exposure: &Exposure, noise: f64, window: usize) -> Site {
+    let is_near = |&j: &usize| signal.loadings[j].abs() > MIN_LOADING && signal.scores[j] != 0.0;
+    let candidate = |j: usize| Candidate {
+        variant: exposure.variants[j],
+        log_weight: 0.5 * signal.scores[j].powi(2) / noise,
+        sign: signal.scores[j].signum(),
+    };
+    let near = (0..signal.scores.len()).filter(is_near);
+    let mut candidates: Vec<Candidate> = near.map(candidate).collect();
+    let shrinkage = SIGNAL_SCALE.powi(2) / (1.0 + SIGNAL_SCALE.powi(2));
+    let log_bfs = candidates.iter().map(|one| shrinkage * one.log_weight);
+    // One signal is expected in a window.
+    let log_odds = log_sum_exp(log_bfs) + 0.5 * (1.0 - shrinkage).ln() - (window as f64).ln();
+    normalise(&mut candidates);
+    Site {
+        candidates,
+        existence: 1.0 / (1.0 + (-log_odds).exp()),
+        is_counted: exposure.is_reported,
+    }
+}
+
+fn normalise(candidates: &mut Vec<Candidate>) {
+    let total = log_sum_exp(candidates.iter().map(|one| one.log_weight));
+    candidates
+        .iter_mut()
+        .for_each(|one| one.log_weight -= total);
+    candidates.sort_by(|a, b| b.log_weight.total_cmp(&a.log_weight));
+    let likely = candidates.partition_point(|one| one.log_weight > LOG_NEGLIGIBLE);
+    candidates.truncate(likely.clamp(MIN_CANDIDATES, MAX_CANDIDATES));
+}
+
+/// Joins a signal to the site that it most likely shares, which both then locate, or starts a site.
+fn place(signal: Own, gene: &mut Gene, sites: &mut Vec<Site>, sharing_odds: f64) {
+    let mut own = signal.site.candidates.clone();
+    own.sort_by_key(|one| one.variant);
+    let in_own = |variant: usize| own.binary_search_by_key(&variant, |one| one.variant).ok();
+    let span = own[0].variant..=own[own.len() - 1].variant;
+    let in_both = |site: &Site| -> Vec<(Candidate, f64)> {
+        let near = site
+            .candidates
+            .iter()
+            .filter(|one| span.contains(&one.variant));
+        near.filter_map(|one| {
+            let other = own[in_own(one.variant)?];
+            let log_weight = one.log_weight + other.log_weight;
+            Some((Candidate { log_weight, ..*one }, one.sign * other.sign))
+        })
+        .collect()
+    };
+    let mut best = (-(sharing_odds * signal.window as f64).ln(), None);
+    for (index, site) in sites.iter().enumerate() {
+        let common = in_both(site);
+        let log_overlap = log_sum_exp(common.iter().map(|one| one.0.log_weight));
+        if log_overlap > best.0 && !gene.sites.contains(&index) {
+            best = (log_overlap, Some((index, common)));
+        }
+    }
+    let Some((index, common)) = best.1 else {
+        gene.sites[signal.place] = sites.len();
+        return sites.push(signal.site);
+    };
+    gene.sites[signal.place] = index;
+    if common[0].1 < 0.0 {
+        gene.effects[signal.place] *= -1.0;
+        gene.errors[signal.place] *= -1.0;
+        gene.moments.row_mut(signal.place).neg_mut();
+        gene.moments.column_mut(signal.place).neg_mut();
+    }
+    let site = &mut sites[index];
+    site.existence = site.existence.max(signal.site.existence);
+    site.candidates = common.into_iter().map(|one| one.0).collect();
+    normalise(&mut site.candidates);
+}

@@ -1,0 +1,73 @@
+//! A few variants that stand for all the places where a causal variant may be.
+//!
+//! Variants that fit the outcome about equally well form a bin. One member stands for the bin, with
+//! a weight that keeps the bin's sum of prior times likelihood exact.
+
+/// In the outcome's log likelihood.
+const BIN_WIDTH: f64 = 1.0;
+/// A bin with a smaller share of both the prior and the posterior is dropped.
+const MIN_SHARE: f64 = 0.02;
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub variant: usize,
+    pub sign: f64,
+    pub log_prior: f64,
+    pub log_likelihood: f64,
+}
+
+pub struct Bin {
+    pub representative: Place,
+    pub members: Vec<Place>,
+    /// The representative's prior weight.
+    pub weight: f64,
+    /// The bin's shares of the prior and of the posterior.
+    pub prior: f64,
+    pub posterior: f64,
+}
+
+/// The bins that are among the first `by_posterior` or the first `by_prior`, the likeliest first.
+pub fn bins(mut places: Vec<Place>, by_posterior: usize, by_prior: usize) -> Vec<Bin> {
+    places.sort_by(|a, b| b.log_likelihood.total_cmp(&a.log_likelihood));
+    let log_posterior = |place: &Place| place.log_prior + place.log_likelihood;
+    let top = places.iter().map(log_posterior).fold(f64::MIN, f64::max);
+    let prior_total: f64 = places.iter().map(|place| place.log_prior.exp()).sum();
+    let posterior_of = |place: &Place| (log_posterior(place) - top).exp();
+    let posterior_total: f64 = places.iter().map(posterior_of).sum();
+    let (mut all, mut rest) = (Vec::new(), &places[..]);
+    while let Some(first) = rest.first() {
+        let above = |place: &Place| place.log_likelihood >= first.log_likelihood - BIN_WIDTH;
+        let members;
+        (members, rest) = rest.split_at(rest.partition_point(above).max(1));
+        let likelier = |a: &&Place, b: &&Place| log_posterior(b).total_cmp(&log_posterior(a));
+        let representative = *members.iter().min_by(likelier).unwrap_or(first);
+        let relative = |place| (log_posterior(place) - representative.log_likelihood).exp();
+        let prior: f64 = members.iter().map(|place| place.log_prior.exp()).sum();
+        all.push(Bin {
+            representative,
+            members: members.to_vec(),
+            weight: members.iter().map(relative).sum(),
+            prior: prior / prior_total,
+            posterior: members.iter().map(posterior_of).sum::<f64>() / posterior_total,
+        });
+    }
+    let least_kept = |share: fn(&Bin) -> f64, count: usize| {
+        let mut shares: Vec<f64> = all.iter().map(share).collect();
+        shares.sort_by(|a, b| b.total_cmp(a));
+        let last = shares[..count.min(shares.len())].last();
+        last.map_or(f64::MAX, |last| last.max(MIN_SHARE.min(shares[0])))
+    };
+    let least_posterior = least_kept(|bin| bin.posterior, by_posterior);
+    let least_prior = least_kept(|bin| bin.prior, by_prior);
+    // A dropped bin's prior goes to the next that fits worse, which cannot flatter the site.
+    let (mut kept, mut carried) = (Vec::<Bin>::new(), 0.0);
+    for mut bin in all {
+        if bin.posterior >= least_posterior || bin.prior >= least_prior {
+            bin.weight += std::mem::take(&mut carried);
+            kept.push(bin);
+        } else {
+            carried += bin.prior * prior_total;
+        }
+    }
+    kept
+}
