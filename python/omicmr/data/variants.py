@@ -1,6 +1,7 @@
 """The one spelling of chromosomes, positions and alleles, so that files can be compared."""
 
 import re
+from functools import lru_cache
 
 import polars as pl
 
@@ -17,15 +18,16 @@ _FLOAT = re.compile(r"\d{1,2}([.,]\d+)?(E[+-]?0*\d)?")
 
 def canonical_chromosomes(names: pl.Series) -> pl.Series:
     """1 to 22, X, Y and MT, without `chr`. Other contigs keep their names, in upper case. 0 is null."""
+    return recode(names.cast(pl.String), _canonical_chromosome)
 
-    def rule(name: str) -> str | None:
-        bare = name.upper().removeprefix("CHR")
-        if _FLOAT.fullmatch(bare):
-            bare = f"{float(bare.replace(',', '.')):g}"
-        bare = bare.lstrip("0")
-        return _CHROMOSOMES.get(bare, bare or None)
 
-    return recode(names.cast(pl.String), rule)
+@lru_cache(1024)
+def _canonical_chromosome(name: str) -> str | None:
+    bare = name.upper().removeprefix("CHR")
+    if _FLOAT.fullmatch(bare):
+        bare = f"{float(bare.replace(',', '.')):g}"
+    bare = bare.lstrip("0")
+    return _CHROMOSOMES.get(bare, bare or None)
 
 
 def canonical_alleles(alleles: pl.Series) -> pl.Series:

@@ -16,7 +16,7 @@ from omicmr.io.compression import InputFile, decoded, line_blocks, read_ahead, s
 from omicmr.io.dialect import is_number, is_remark, sniff
 from omicmr.io.result_folder import unescape_formulas
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 # Above the probes of a methylation array, the widest table in use.
 MAX_COLUMNS = 1_000_000
 # Each column of a block costs a fixed time, so a table of thousands takes larger blocks.

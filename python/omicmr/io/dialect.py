@@ -33,6 +33,8 @@ class Dialect:
 
 def is_remark(line: str) -> bool:
     """A comment or an empty row. `#CHROM` and `#NA` are neither."""
+    if line[:1].isalnum() and not line.startswith("sep="):
+        return False
     return not line.strip(_SEPARATORS + '"') or not _core.split_line(line, ord(" "))
 
 
@@ -45,10 +47,13 @@ def sniff(
 ) -> Dialect:
     """The dialect of a file, from its first lines that are not remarks, each with its number."""
     require(lines, f"{label} is empty. Check that it was written or copied whole.")
+    text = "\n".join(line for _, line in lines)
+    present = [separator for separator in known_separator or _SEPARATORS if separator in text]
+    # Lone tabs split alike as tabs and as blanks.
+    is_plain = present == ["\t"] and "\t\t" not in text and "\n\t" not in text and "\t\n" not in text
     split = {
         separator: [_core.split_line(line, ord(separator)) for _, line in lines]
-        for separator in known_separator or _SEPARATORS
-        if separator == " " or any(separator in line for _, line in lines)
+        for separator in (present if is_plain else dict.fromkeys([*present, " "]))
     }
     separator = max(split, key=lambda candidate: _agreeing_rows(split[candidate]))
     rows = split[separator]
@@ -64,7 +69,7 @@ def sniff(
             "If the first holds R's row names, write the table with row.names = FALSE or col.names = NA.",
         )
         names = ["", *names]
-    decimal_comma = any("0," in line for _, line in lines) and _has_decimal_commas(rows[index + 1 :])
+    decimal_comma = "0," in text and _has_decimal_commas(rows[index + 1 :])
     return Dialect(separator, names, lines[index][1], lines[index][0], decimal_comma)
 
 
@@ -74,13 +79,13 @@ def _has_decimal_commas(rows: Sequence[list[str]]) -> bool:
 
 
 def _usual_width(rows: Sequence[list[str]]) -> int:
-    counts = Counter(len(row) for row in rows)
+    counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width))
 
 
 def _agreeing_rows(rows: Sequence[list[str]]) -> float:
     width = _usual_width(rows)
-    return sum(len(row) == width for row in rows) if width > 1 else 0.5
+    return list(map(len, rows)).count(width) if width > 1 else 0.5
 
 
 def _header_index(rows: Sequence[list[str]], width: int) -> int:

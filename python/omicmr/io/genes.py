@@ -83,6 +83,9 @@ class GenePositions:
             return next(iter(spans))
         return "several_gene_positions" if spans else "no_gene_position"
 
+    def spans(self) -> list[Interval]:
+        return sorted(set().union(*self._spans.values()))
+
     def symbol(self, trait: str) -> str | None:
         """The symbol of a trait's gene, from the table or else from the trait's name."""
         return self._symbols.get(self._listed_name(trait)) or gene_in_name(trait)

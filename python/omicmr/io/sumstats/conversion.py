@@ -26,6 +26,7 @@ from omicmr.io.sumstats.options import ReadOptions
 from omicmr.io.sumstats.sources import Source
 
 _SCALE_SHOWS_IN_ROWS = 20
+_ENDS_SEEN = 25
 _NUMBERS = [name for name, dtype in SCHEMA.items() if dtype == pl.Float64]
 _COLUMNS = SCHEMA.names()
 _NO_ROWS = pl.DataFrame(schema=SCHEMA)
@@ -263,14 +264,14 @@ class Converter:
         for role, way in _WAYS_TO_SE.items():
             if ("se", role) in effects.derived:
                 self._derived[way] += int(effects.took("se", role).sum())
-        if self.origin.build is None and (furthest := rows["pos"].arg_max()) is not None:
+        if self.origin.build is None and rows["pos"].count():
             # Only a chromosome's last variants tell, and in a sorted file they lie where the positions fall.
-            positions = rows["pos"].to_numpy()
-            ends = np.append(np.flatnonzero(positions[1:] < positions[:-1])[:100], furthest)
-            for chrom, pos in zip(
-                rows["chrom"].gather(ends).to_list(), positions[ends].tolist(), strict=True
-            ):
-                self._last_positions[chrom] = max(pos, self._last_positions.get(chrom, 0))
+            positions, chrom = np.nan_to_num(rows["pos"].to_numpy()), rows["chrom"]
+            falls = np.flatnonzero(np.diff(positions, append=0) < 0)
+            for row in falls[np.argsort(-positions[falls])[:_ENDS_SEEN]].tolist():
+                self._last_positions[chrom[row]] = max(
+                    positions[row], self._last_positions.get(chrom[row], 0)
+                )
 
 
 def _constant(text: str, height: int) -> pl.Series:
@@ -282,7 +283,9 @@ def _series(values: Floats, given: Floats | None, column: pl.Series | None) -> p
         return column
     is_absent = values.strides == (0,)
     return (
-        pl.Series(dtype=pl.Float64).clear(len(values)) if is_absent else pl.Series(values, nan_to_null=True)
+        pl.Series([None], dtype=pl.Float64).new_from_index(0, len(values))
+        if is_absent
+        else pl.Series(values, nan_to_null=True)
     )
 
 

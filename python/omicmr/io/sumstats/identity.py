@@ -36,7 +36,7 @@ def locus_parts(locus: pl.Series) -> dict[str, pl.Series]:
 
 def identify(raw: dict[str, pl.Series], height: int, chromosome_25: str) -> dict[str, pl.Series]:
     """variant, chrom, pos and the two alleles, and `bad_position` if any is."""
-    absent = pl.Series(dtype=pl.String).clear(height)
+    absent = pl.Series([None], dtype=pl.String).new_from_index(0, height)
     chrom = raw.get("chrom", absent)
     if chromosome_25 != "X":
         chrom = recode(chrom, lambda name: chromosome_25 if name == "25" else name)
