@@ -75,14 +75,28 @@ def align(rows: pl.DataFrame, target: pl.DataFrame | Target, verdict: AlignmentR
     """Aligns rows of a long table, or a panel's variants. A row's fate depends only on its own site."""
     rows, target = with_variant_columns(rows), Target.of(target)
     pairs, fates = decide(rows, target, verdict)
-    reasons = pl.Series([REASONS.get(fate, "").format(verdict.target_label) for fate in Fate])
     lost = rows.with_columns(reason=fates).lazy().filter(pl.col("reason") > int(Fate.COLLAPSED))
-    lost = lost.with_columns(reason=pl.lit(reasons).gather(pl.col("reason")))
+    lost = lost.with_columns(reason=pl.lit(reasons_of(verdict)).gather(pl.col("reason")))
     return Alignment(_turned(rows, target, pairs, verdict), lost)
+
+
+def reasons_of(verdict: AlignmentRules) -> pl.Series:
+    """The sentence for each `Fate`, by its number."""
+    return pl.Series([REASONS.get(fate, "").format(verdict.target_label) for fate in Fate])
 
 
 def decide(rows: pl.DataFrame, target: Target, verdict: AlignmentRules) -> tuple[Pairs, NDArray[np.uint8]]:
     """The pairs to keep, with their final signs, and the fate of every row."""
+    pairs, fates = match_sites(rows, target, verdict)
+    fates[pairs.row] = _among_repeats(pairs, rows, target)
+    kept = fates[pairs.row] == Fate.KEPT
+    return pairs if kept.all() else pairs.take(kept), fates
+
+
+def match_sites(
+    rows: pl.DataFrame, target: Target, verdict: AlignmentRules
+) -> tuple[Pairs, NDArray[np.uint8]]:
+    """As `decide`, for each row alone: several may be kept for one of the target's records."""
     fates = np.full(rows.height, Fate.ABSENT, np.uint8)
 
     def drop(pairs: Pairs, which: Bools, fate: Fate) -> Pairs:
@@ -108,9 +122,8 @@ def decide(rows: pl.DataFrame, target: Target, verdict: AlignmentRules) -> tuple
         pairs = replace(pairs, sign=np.where(opposed, -pairs.sign, pairs.sign))
     gap = frequency_gap(pairs, folded=verdict.minor_frequencies is not None)
     pairs = drop(pairs, gap >= FREQUENCY_TOLERANCE - _ROUNDING / 1000, Fate.FREQUENCY_DIFFERS)
-    fates[pairs.row] = _among_repeats(pairs, rows, target)
-    kept = fates[pairs.row] == Fate.KEPT
-    return pairs if kept.all() else pairs.take(kept), fates
+    fates[pairs.row] = Fate.KEPT
+    return pairs, fates
 
 
 def frequency_gap(pairs: Pairs, folded: bool) -> Floats:

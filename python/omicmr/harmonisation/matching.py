@@ -25,10 +25,10 @@ def with_variant_columns(rows: pl.DataFrame) -> pl.DataFrame:
 class Target:
     """The variants to align to. Make one to align many batches, since it keeps its indexes."""
 
-    def __init__(self, variants: pl.DataFrame) -> None:
+    def __init__(self, variants: pl.DataFrame, is_trait: bool = False) -> None:
         self.variants = with_variant_columns(variants).select(VARIANT_COLUMNS).rechunk()
         # A panel's frequencies are counted, but a trait's may be mislabelled.
-        self.is_trait = "beta" in variants.columns
+        self.is_trait = is_trait or "beta" in variants.columns
         self.eaf: Floats = self.variants["eaf"].cast(pl.Float64).to_numpy()
 
     @classmethod
