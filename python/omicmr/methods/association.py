@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln, stdtr
 
 from omicmr import _core
 from omicmr.base.types import Bools, Floats, Ints
@@ -12,7 +11,7 @@ from omicmr.methods.outcome_groups import OutcomeGroup
 
 @dataclass(frozen=True)
 class Associations:
-    """A group of traits against all the variants of a panel.
+    """A group of traits against some variants of a panel, or all.
 
     Attributes:
         xtx: Each variant's sum of squares, after the covariates if they are fitted jointly.
@@ -33,11 +32,14 @@ class Associations:
         return beta, np.sqrt(rss / (self.freedom * xtx))
 
 
-def associate(panel: _core.Panel, group: OutcomeGroup, jointly: bool, threads: int) -> Associations:
+def associate(
+    panel: _core.Panel, group: OutcomeGroup, jointly: bool, threads: int, variants: Ints | None = None
+) -> Associations:
     """`panel` holds the group's people. If not `jointly`, the covariates adjust the traits and not the genotypes."""
     basis = group.basis if jointly else group.basis[:, :0]
-    squares = panel.squares
-    products = panel.project(np.arange(len(squares)), np.hstack([group.residuals, basis]), threads)
+    variants = np.arange(len(panel.squares)) if variants is None else variants
+    squares = panel.squares[variants]
+    products = panel.project(variants, np.hstack([group.residuals, basis]), threads)
     xty, covariates = np.hsplit(products, [len(group.columns)])
     xtx = squares - np.einsum("ij,ij->i", covariates, covariates)
     return Associations(xtx, xty, group.yty, xtx > 1e-8 * squares, panel.people - basis.shape[1] - 2)
@@ -45,6 +47,8 @@ def associate(panel: _core.Panel, group: OutcomeGroup, jointly: bool, threads: i
 
 def student_neg_log10_p(t: Floats, freedom: int) -> Floats:
     """Two-sided, and finite however large t is."""
+    from scipy.special import betaln, stdtr
+
     p = 2 * stdtr(freedom, -np.abs(t))
     tiny = p < 1e-300
     log_p = np.log(np.where(tiny, 1.0, p))

@@ -1,7 +1,6 @@
 """Puts a case-control outcome on the scale of log odds, so that linear models of it give log odds ratios."""
 
 import numpy as np
-from scipy.special import expit, logit
 
 from omicmr.base.types import Floats
 
@@ -16,10 +15,10 @@ def working_response(cases: Floats, basis: Floats) -> Floats | None:
     """
     design = np.column_stack([np.ones(len(cases)), basis * np.sqrt(len(cases))])
     sign = 2 * cases - 1
-    linear = np.full(len(cases), logit(cases.mean()))
+    linear = np.full(len(cases), np.log(cases.mean() / (1 - cases.mean())))
     loss = np.logaddexp(0, -sign * linear).sum()
     for _ in range(_MAX_STEPS if basis.shape[1] else 0):
-        risk = expit(linear)
+        risk = _risk(linear)
         information = design.T @ (design * (risk * (1 - risk))[:, None])
         step = design @ np.linalg.lstsq(information, design.T @ (cases - risk), rcond=1e-12)[0]
         while (next_loss := np.logaddexp(0, -sign * (linear + step)).sum()) > loss + 1e-6:
@@ -29,6 +28,10 @@ def working_response(cases: Floats, basis: Floats) -> Floats | None:
             break
     if (sign * linear > 0).all():
         return None
-    risk = expit(linear)
+    risk = _risk(linear)
     response: Floats = (cases - risk) / np.mean(risk * (1 - risk))
     return response
+
+
+def _risk(log_odds: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -log_odds))
