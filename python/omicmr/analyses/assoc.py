@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.errors import require
-from omicmr.base.types import Floats, Ints
+from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.intervals import Interval
+from omicmr.io.genotype_files import Reader
 from omicmr.io.phenotypes import Measurements
 from omicmr.io.sumstats import DROPPED_SCHEMA, SCHEMA
+from omicmr.ld.genotypes import Genotypes, load_panel
 from omicmr.loci.execution import Execution, Tables, join_tables, run_units
-from omicmr.loci.genome import Genome, Region
-from omicmr.loci.planning import group_by_region, hull_of, position_order
-from omicmr.loci.scan import MAX_LISTED_APART
-from omicmr.loci.units import EVERY_TRAIT
+from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART
+from omicmr.loci.plan import group_by_region, hull_of, position_order
+from omicmr.loci.reference import Reference, Region
 from omicmr.loci.windows import Scope
 from omicmr.methods.association import associate, student_neg_log10_p
 from omicmr.methods.outcome_groups import group_outcomes
@@ -36,18 +37,20 @@ class _Unit:
 
 @dataclass(frozen=True)
 class AssociationAnalysis:
+    reader: Reader
+    members: Bools
     covariates: Floats | None
     jointly: bool
     maf: float
     list_once: bool
 
     def __call__(self, unit: _Unit, threads: int) -> Tables:
-        groups, unusable = group_outcomes(unit.values, self.covariates, unit.region.members)
+        groups, unusable = group_outcomes(unit.values, self.covariates, self.members)
         statuses = [(unit.traits[column], status) for column, status in unusable.items()]
         parts = [{"statuses": pl.DataFrame(statuses, _STATUS_SCHEMA, orient="row")}]
         rare = f"minor allele frequency of {self.maf:g} or less" if self.maf else "does not vary"
         for group in groups:
-            panel = unit.region.panel(threads, group.members)
+            panel = load_panel(self.reader, unit.region.variants["row"].to_numpy(), group.members, threads)
             fitted, common = associate(panel, group, self.jointly, threads), panel.is_common(self.maf)
             variants = unit.region.variants.with_columns(
                 eaf=panel.frequencies,
@@ -78,7 +81,7 @@ def _rows(variants: pl.DataFrame, traits: pl.Series, places: Sequence[Ints]) -> 
 
 
 def scan_associations(
-    genome: Genome,
+    genotypes: Genotypes,
     measured: Measurements,
     covariates: Floats | None,
     scope: Scope,
@@ -87,27 +90,39 @@ def scan_associations(
     execution: Execution,
 ) -> Tables:
     """`sumstats`, `traits` with their statuses, and `dropped`."""
+    genome = Reference.of_genotypes(genotypes)
     pieces, skipped = _plan(genome, measured.names, scope)
     intervals = [interval for interval, _ in pieces]
     rows = sum(map(genome.count, intervals))
     require(
         rows <= MAX_ROWS,
-        f"This scan would make {rows:,} rows, and the limit is {MAX_ROWS:,}. Give --genes, or a --region at a time.",
+        f"This scan would make {rows:,} rows, and the limit is {MAX_ROWS:,}. Give `genes`, or a `region` at a time.",
     )
     units = group_by_region(intervals, genome.count, len(measured.values))
 
     def load(unit: int) -> _Unit:
         own, columns = zip(*(pieces[at] for at in units[unit]), strict=True)
         names = [measured.names[column] for column in columns]
-        return _Unit(genome.region(hull_of(own)), names, list(own), measured.values[:, columns])
+        return _Unit(
+            genome.region(hull_of(own), execution.threads), names, list(own), measured.values[:, columns]
+        )
 
-    analysis = AssociationAnalysis(covariates, jointly, maf, len(measured.names) > MAX_LISTED_APART)
+    analysis = AssociationAnalysis(
+        genotypes.source.reader,
+        genotypes.members,
+        covariates,
+        jointly,
+        maf,
+        len(measured.names) > MAX_LISTED_APART,
+    )
     empty = {
         "sumstats": pl.DataFrame(schema=SCHEMA),
         "dropped": pl.DataFrame(schema=DROPPED_SCHEMA),
         "statuses": pl.DataFrame(skipped, _STATUS_SCHEMA, orient="row"),
     }
-    found = join_tables([empty, *run_units(list(map(len, units)), load, analysis, execution)])
+    found = join_tables(
+        [empty, run_units("assoc", list(map(len, units)), load, analysis, execution).tables()]
+    )
     statuses = dict(found["statuses"].rows())
     counts = dict(found["sumstats"]["trait"].rle().struct.unnest().group_by("value").sum().rows())
     traits = [
@@ -122,7 +137,7 @@ def scan_associations(
 
 
 def _plan(
-    genome: Genome, names: list[str], scope: Scope
+    genome: Reference, names: list[str], scope: Scope
 ) -> tuple[list[tuple[Interval, int]], list[tuple[str, str]]]:
     """Each interval to test with its trait's column, in position order, and the traits that have none."""
     everywhere = [] if scope.genes else _pieces(genome, scope.region)
@@ -139,8 +154,8 @@ def _plan(
     return sorted(pieces, key=lambda piece: (position_order(piece[0]), names[piece[1]])), skipped
 
 
-def _pieces(genome: Genome, region: Interval | None) -> list[Interval]:
-    bins = genome.genotypes.variant_table.select("chrom", pl.col("pos") // _PIECE_BASES * _PIECE_BASES)
+def _pieces(genome: Reference, region: Interval | None) -> list[Interval]:
+    bins = genome.variants.select("chrom", pl.col("pos") // _PIECE_BASES * _PIECE_BASES)
     whole = (
         Interval(chrom, start, start + _PIECE_BASES - 1) for chrom, start in bins.drop_nulls().unique().rows()
     )

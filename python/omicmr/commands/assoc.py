@@ -10,12 +10,11 @@ from omicmr.base.types import FilePath, Names, Table
 from omicmr.commands.command import as_list, command
 from omicmr.io import people_digest
 from omicmr.io.dataframes import to_pandas
-from omicmr.io.phenotypes import read_covariates, read_phenotypes
+from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
+from omicmr.loci.driver import status_note
 from omicmr.loci.execution import Execution
-from omicmr.loci.genome import Genome
-from omicmr.loci.scan import status_note
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.methods.cojo import require_maf
 from omicmr.result import Result
@@ -43,30 +42,32 @@ def assoc(
 
     Args:
         genes: Gene positions, as a table, BED or GTF. Without them, every trait is tested at every variant.
-        window: Base pairs on either side of each of --genes.
+        window: Base pairs on either side of each of `genes`.
         adjust: jointly fits the covariates with each variant, as PLINK does. phenotype regresses them out of the
             trait alone, as QTLtools does, which shrinks the effects of variants that they correlate with.
     """
     require_maf(maf)
-    require(covariates is not None or adjust == "jointly", "--adjust needs --covariates.")
+    require(covariates is not None or adjust == "jointly", "`adjust` needs `covariates`.")
     scope = Scope.of(genes, region, window, one_locus=False)
-    genome = Genome(Genotypes.of(genotypes))
-    people = genome.genotypes.source.people
+    genotypes = Genotypes.of(genotypes)
+    people = genotypes.source.people
     measured = read_phenotypes(phenotype, people, as_list(exposures))
     scope.require_known(measured.names)
     adjusted = None if covariates is None else read_covariates(covariates, people)
+    losses = covariate_losses(measured, adjusted)
     values = None if adjusted is None else adjusted.values
-    execution = Execution(threads, scheduler, out)
-    tables = scan_associations(genome, measured, values, scope, adjust == "jointly", maf, execution)
+    execution = Execution(threads, scheduler)
+    tables = scan_associations(genotypes, measured, values, scope, adjust == "jointly", maf, execution)
     notes = [
         *measured.notes,
         *(adjusted.notes if adjusted else ()),
+        *losses,
         status_note(tables["traits"]["status"], "Traits"),
     ]
     if measured.case_control.any():
         cases = listing(np.array(measured.names)[measured.case_control])
         notes.append(f"The effects on {cases} are differences in risk, not log odds ratios.")
-    studied = genome.genotypes.members & ~np.isnan(measured.values).all(axis=1)
+    studied = genotypes.members & ~np.isnan(measured.values).all(axis=1)
     if values is not None:
         studied &= ~np.isnan(values).any(axis=1)
     digest = {people_digest.KEY: people_digest.people_digest(people["IID"].filter(studied))}

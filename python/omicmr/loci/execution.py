@@ -15,8 +15,9 @@ import polars as pl
 from omicmr import _core
 from omicmr.base.progress import progress
 from omicmr.base.types import FilePath
-from omicmr.io.run_folder import RunFolder
+from omicmr.io.run_folder import active_folder
 from omicmr.loci.cluster import RemoteAnalysis, Scheduler
+from omicmr.loci.gathered import Gathered
 
 Unit = TypeVar("Unit")
 Tables: TypeAlias = dict[str, pl.DataFrame]
@@ -26,7 +27,7 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Execution:
-    """Where the work runs and where it is kept. None of this changes a result."""
+    """Where the work runs. It changes no result."""
 
     threads: int
     scheduler: Scheduler = None
@@ -34,59 +35,67 @@ class Execution:
 
     @property
     def scratch_folder(self) -> Path | None:
-        """The output folder, since a cluster node's temporary folder is often small."""
-        return None if self.out is None else Path(self.out)
+        return scratch_folder()
+
+
+def scratch_folder() -> Path | None:
+    """The output folder, if there is one, since a cluster node's temporary folder is often small."""
+    return None if (folder := active_folder()) is None else folder.path
 
 
 def run_units(
+    name: str,
     sizes: Sequence[int],
     load: Callable[[int], Unit],
     analyse: Callable[[Unit, int], Tables],
     execution: Execution,
-) -> list[Tables]:
+) -> Gathered:
     """The tables of every unit, in order. A unit that has a checkpoint is neither loaded nor analysed.
 
     Args:
+        name: Of this pass over the units, which has checkpoints of its own.
         sizes: Each unit's share of the progress bar.
         load: Runs here, on any thread.
         analyse: Takes a unit and a number of threads. On a cluster both it and the unit are pickled.
     """
-    folder = execution.out if isinstance(execution.out, RunFolder) and len(sizes) > 1 else None
-    found = {unit: folder.load_unit(f"{unit:06}") for unit in range(len(sizes))} if folder else {}
-    done = {unit: tables for unit, tables in found.items() if tables is not None}
-    if done:
-        _logger.info(f"Resuming: {len(done):,} of {len(sizes):,} work units were already finished.")
-    waiting = iter([unit for unit in range(len(sizes)) if unit not in done])
-    finished = sum(sizes[unit] for unit in done)
+    folder, gathered = active_folder() if len(sizes) > 1 else None, Gathered(scratch_folder())
+    if folder and (n_saved := len(list(folder.checkpoints.glob(f"{name}-*.zip")))):
+        _logger.info(f"Resuming: {n_saved:,} of {len(sizes):,} work units were already finished.")
     signal, stopped = _core.StopSignal(), threading.Event()
     with ExitStack() as stack:
         show = stack.enter_context(progress("Analysing", sum(sizes)))
         if execution.scheduler is None:
             # More units than cores, so that loading and saving overlap the kernels.
-            compute, width = analyse, execution.threads + 2 * (execution.threads > 1)
+            compute, width = analyse, execution.threads + (execution.threads > 1)
         else:
             remote = stack.enter_context(RemoteAnalysis(execution.scheduler, analyse, stopped))
             compute, width = remote, remote.width
 
         def work(unit: int) -> Tables:
+            if folder and (saved := folder.load_unit(f"{name}-{unit:06}")) is not None:
+                return saved
             tables = compute(load(unit), execution.threads)
             if folder:
-                folder.save_unit(f"{unit:06}", tables)
+                folder.save_unit(f"{name}-{unit:06}", tables)
             return tables
 
         pool = stack.enter_context(ThreadPoolExecutor(width, initializer=signal.heed))
         # These run before the pool is waited for, so that an error or Ctrl-C ends the other units too.
         stack.callback(signal.send)
         stack.callback(stopped.set)
+        waiting, early, n_gathered, finished = iter(range(len(sizes))), {}, 0, 0
         running = {pool.submit(work, unit): unit for unit in islice(waiting, width)}
         while running:
             for future in wait(running, 0.2, FIRST_COMPLETED).done:
                 unit = running.pop(future)
-                done[unit] = future.result()
+                early[unit] = future.result()
                 finished += sizes[unit]
                 running |= {pool.submit(work, unit): unit for unit in islice(waiting, 1)}
+            while n_gathered in early:
+                gathered.add(early.pop(n_gathered))
+                n_gathered += 1
             show(finished)
-    return [done[unit] for unit in range(len(sizes))]
+    return gathered
 
 
 def join_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> Tables:

@@ -10,9 +10,14 @@ import polars as pl
 from omicmr import _core
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import Linkage as Ld
+from omicmr.ld import Ld
 
 Value = TypeVar("Value")
+
+# Past this many traits, listing a lost variant for each of them would outgrow all the other tables.
+MAX_LISTED_APART = 100
+# In `dropped`, the trait of a variant that the traits of a large scan lose alike.
+EVERY_TRAIT = "(all)"
 
 
 @dataclass(frozen=True)
@@ -21,23 +26,23 @@ class Exposure:
 
     Attributes:
         name: The trait, or `trait@file` where several files hold the same traits, as tissues do.
+        gene: Its gene's symbol if that is known, or else the trait. Tissues and assays of one gene share it.
         window: Its region, as the first place among the locus's variants and one past the last.
         variants: The places at which it has an effect, ascending.
         sign: -1 where the input's effect allele is the other one.
         neg_log10_p: As the input states it, or NaN.
         significant_only: Whether its input was filtered by p, so that the absent variants are the weak ones.
-        binary: Whether its input shows that the effects are log odds ratios.
     """
 
     name: str
     trait: str
+    gene: str
     window: tuple[int, int]
     variants: Ints
     effects: Marginals
     sign: Floats
     neg_log10_p: Floats
     significant_only: bool = False
-    binary: bool = False
 
     @classmethod
     def of(cls, name: str, effects: Marginals, variants: Ints | None = None) -> Self:
@@ -45,7 +50,7 @@ class Exposure:
         count = len(effects.beta)
         places = np.arange(count) if variants is None else variants
         window = int(places[0]), int(places[-1]) + 1
-        return cls(name, name, window, places, effects, np.ones(count), np.full(count, np.nan))
+        return cls(name, name, name, window, places, effects, np.ones(count), np.full(count, np.nan))
 
     def take(self, which: Ints | Bools | slice) -> Self:
         return replace(
@@ -64,18 +69,21 @@ class Outcomes:
     Attributes:
         effects: Outcomes by variants, with NaN in `beta` and `se` for an absent effect. `eaf` and `n` may be
             read-only broadcasts of one row or one column.
-        significant_only: For each outcome, as for an `Exposure`. So is `binary`.
+        significant_only: For each outcome, as for an `Exposure`.
     """
 
     names: list[str]
     effects: Marginals
     significant_only: Bools
-    binary: Bools
 
     @classmethod
     def of(cls, names: list[str], effects: Marginals) -> Self:
         """From effects that are already aligned."""
-        return cls(names, effects, np.zeros(len(names), bool), np.zeros(len(names), bool))
+        return cls(names, effects, np.zeros(len(names), bool))
+
+    def take(self, which: Ints | Bools | slice) -> Self:
+        names = [self.names[number] for number in np.arange(len(self.names))[which].tolist()]
+        return type(self)(names, self.effects.traits(which), self.significant_only[which])
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,7 @@ class CohortRegion:
         place: Where each of the locus's variants is among them. Those that the cohort lacks are in no exposure.
         sign: -1 where the cohort counts the other allele.
         windows: Each exposure's region among the cohort's variants, by name.
+        ld: The cohort's own, of its `variants`.
     """
 
     variants: pl.DataFrame
@@ -94,6 +103,7 @@ class CohortRegion:
     place: Ints
     sign: Floats
     windows: dict[str, tuple[int, int]]
+    ld: Ld | None = None
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def scan(
                 around,
             )
 
-        tables = join_tables(run_units(list(map(len, units)), load, _Guarded(analysis), execution))
+        tables = run_units("fits", list(map(len, units)), load, _Guarded(analysis), execution).tables()
     left_out, notes = _left_out(intake, exposures)
     dropped = pl.concat([left_out, tables.get("dropped", pl.DataFrame(schema=DROPPED_SCHEMA))])
     if outcomes:

@@ -1,7 +1,7 @@
 """Which part of the genome each trait is analysed in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from omicmr.base.errors import listing, require
@@ -17,18 +17,21 @@ class Scope:
     """
     Attributes:
         one_locus: Whether a trait without a gene position gets one region, or each of its chromosomes.
+        landed: Traits' genes on the reference's build, once that is known, and `is_moved` whether they had to move.
     """
 
     genes: GenePositions | None
     region: Interval | None
     window: int
     one_locus: bool
+    landed: Mapping[str, Interval | str] = field(default_factory=dict)
+    is_moved: bool = False
 
     @classmethod
     def of(cls, genes: Table | None, region: str | None, window: int, one_locus: bool = True) -> Self:
         require(
             one_locus or genes is not None or window == CIS_WINDOW,
-            "--window is measured from each gene, so it needs --genes.",
+            "`window` is measured from each gene, so it needs `genes`.",
         )
         return cls(None if genes is None else read_genes(genes), parse_region(region), window, one_locus)
 
@@ -40,11 +43,14 @@ class Scope:
                 "Use the same names in both.",
             )
 
+    def gene_of(self, trait: str) -> Interval | str | None:
+        """The gene's span, or the status of a trait that has none, or None if no genes were given."""
+        return None if self.genes is None else self.landed.get(trait) or self.genes.find(trait)
+
     def allowed(self, trait: str) -> Interval | str | None:
         """Where a trait's rows may lie, None for anywhere, or the status of a trait that has nowhere."""
-        if self.genes is None:
+        if (span := self.gene_of(trait)) is None:
             return self.region
-        span = self.genes.find(trait)
         if isinstance(span, str):
             return span
         return span.widened(self.window).within(self.region) or "outside_region"

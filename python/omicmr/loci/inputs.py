@@ -1,0 +1,56 @@
+"""What a command says that it wants scanned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from omicmr.base.errors import require
+from omicmr.base.types import FilePath, Table, Tables
+from omicmr.io.sumstats import ReadOptions
+from omicmr.ld.genotypes import Genotypes
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an analysis asks of summary statistics.
+
+    Attributes:
+        purpose: Its name in messages.
+        alleles: Whether it uses the signs of effects. Without genotypes, an input that has no alleles is still
+            taken if the outcomes are not compared with it by sign, which `same_units` says.
+        same_units: Whether it divides the outcomes' effects by the exposures'.
+        min_neg_log10_p: It has no use for weaker rows, which are not listed as dropped.
+    """
+
+    purpose: str
+    columns: Sequence[str]
+    alleles: bool = True
+    same_units: bool = False
+    min_neg_log10_p: float | None = None
+
+
+class Statistics(NamedTuple):
+    """Files, DataFrames or stores, and how to read them."""
+
+    sources: Tables
+    options: ReadOptions
+    needs: Needs
+
+
+@dataclass(frozen=True)
+class LdInput:
+    reference: FilePath | Genotypes | None = None
+    ld: Table | None = None
+    ld_variants: Table | None = None
+    ld_people: int | None = None
+
+    def __post_init__(self) -> None:
+        require(self.reference is None or self.ld is None, "Give `reference` or `ld`, not both.")
+        require(
+            self.ld is not None or self.ld_variants is None,
+            "`ld_variants` labels the rows of `ld`. Give `ld` too.",
+        )
+
+    @property
+    def given(self) -> bool:
+        return self.reference is not None or self.ld is not None

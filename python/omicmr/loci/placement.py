@@ -1,0 +1,148 @@
+"""A store on a reference: where each of its stretches lands, and how each of its files is aligned."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.variants import LAST_POSITION
+from omicmr.harmonisation import AlignmentRules
+from omicmr.loci.reference import NOWHERE, Reference
+from omicmr.loci.routes import BY_POSITION, Route
+from omicmr.store.store import Piece, Rows, Store
+
+
+class PlacedRows(NamedTuple):
+    """Rows of files that are aligned alike. Their sites have been moved, and lie at `places`."""
+
+    rows: Rows
+    places: Ints
+    rules: AlignmentRules
+
+
+class Placement:
+    """
+    Attributes:
+        routes: Each file's.
+        rules: Each file's. A file with no row in the reference has the default.
+        first: For each stretch, the place of its first row in the reference, or NOWHERE. So are `last` and `lead`.
+        is_whole: Whether all of a stretch's rows have a place.
+    """
+
+    def __init__(self, store: Store, reference: Reference) -> None:
+        self.store, self.reference = store, reference
+        self.routes: list[Route] = [BY_POSITION] * len(store.files)
+        self.rules = [AlignmentRules()] * len(store.files)
+        stretches = store.stretches
+        self.series, self.file = stretches["series"].astype(np.int64), store.file_of[stretches["series"]]
+        start = reference.places_of(store.tiles["chrom"], np.ones(store.tiles.height, np.int64))[
+            stretches["tile"]
+        ]
+        self.own_first, self.own_last, self.own_lead = (
+            np.where(start == NOWHERE, NOWHERE, start - 1 + stretches[name])
+            for name in ("first", "last", "lead")
+        )
+        self.first, self.last, self.lead = self.own_first.copy(), self.own_last.copy(), self.own_lead.copy()
+        self.is_whole: Bools = (reference.covered(self.first) >= 0) & (reference.covered(self.last) >= 0)
+        low, high = reference.coverage(self.first)
+        outside = (self.last < low) | (self.first > high) | (self.first == NOWHERE)
+        self.first[outside] = self.last[outside] = self.lead[outside] = NOWHERE
+        self._land(np.flatnonzero(~outside & ~self.is_whole), BY_POSITION)
+
+    def reroute(self, routes: dict[int, Route]) -> None:
+        """Gives these files other routes. No query by position may have been made."""
+        for file, route in routes.items():
+            self.routes[file] = route
+        unplaced = self.store.stretches["first"] == 0
+        hopeful = (self.own_first != NOWHERE) | unplaced | (not self.reference.has_positions)
+        for route in set(routes.values()) - {BY_POSITION}:
+            own = np.isin(self.file, [file for file in routes if routes[file] is route])
+            self._land(np.flatnonzero(own & hopeful), route)
+
+    def is_moved(self, file: int) -> bool:
+        """Whether its own positions are of another build than the reference's."""
+        described = self.store.files[file]
+        has_positions = {"chrom", "pos"} <= set(described.filled) and self.reference.has_positions
+        return has_positions and self.routes[file] is not BY_POSITION
+
+    def chromosome_of(self, which: Ints) -> Ints:
+        """A number for each stretch's own chromosome, whether or not the reference has it, or -1."""
+        return self._tile_chromosomes[self.store.stretches["tile"][which]]
+
+    def of_series(self, series: int) -> Ints:
+        order, starts = self._by_series
+        return order[starts[series] : starts[series + 1]]
+
+    def between(self, first: int, last: int) -> Ints:
+        """The stretches that may have a row between two places."""
+        order, firsts, reach = self._by_place
+        near = order[reach.searchsorted(first) : firsts.searchsorted(last, "right")]
+        return near[self.last[near] >= first]
+
+    @cached_property
+    def weakest_z(self) -> Floats:
+        """Each series' smallest |z|."""
+        weakest = np.full(len(self.store.series), np.inf, np.float32)
+        np.minimum.at(weakest, self.series, self.store.stretches["weakest_z"])
+        return weakest.astype(float)
+
+    def read(self, which: Ints, numbers: Ints | None = None, with_p: bool = True) -> Iterator[PlacedRows]:
+        """These stretches. `numbers` gives each series another number, such as its trait's in a work unit."""
+        kinds: dict[tuple[Route, AlignmentRules], list[int]] = {}
+        for file in np.unique(self.file[which]).tolist():
+            kinds.setdefault((self.routes[file], self.rules[file]), []).append(file)
+        for (route, rules), files in kinds.items():
+            rows = self.store.read(
+                which if len(kinds) == 1 else which[np.isin(self.file[which], files)], with_p
+            )
+            sites, places = route.move(rows.sites, self.reference)
+            pieces = rows.pieces
+            if numbers is not None:
+                pieces = [Piece(replace(tile, series=numbers[tile.series]), *rest) for tile, *rest in pieces]
+            yield PlacedRows(Rows(sites, pieces), places, rules)
+
+    @cached_property
+    def _tile_chromosomes(self) -> Ints:
+        return self.store.tiles["chrom"].rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+
+    @cached_property
+    def _by_series(self) -> tuple[Ints, Ints]:
+        order = np.argsort(self.series, kind="stable")
+        return order, np.searchsorted(self.series[order], np.arange(len(self.store.series) + 1))
+
+    @cached_property
+    def _by_place(self) -> tuple[Ints, Ints, Ints]:
+        order = np.argsort(self.first, kind="stable")[np.count_nonzero(self.first == NOWHERE) :]
+        return order, self.first[order], np.maximum.accumulate(self.last[order])
+
+    def _land(self, which: Ints, route: Route) -> None:
+        """Places stretches by their pages' sites, which spares reading their rows."""
+        stretches, tile_of = self.store.stretches, self.store.stretches["tile"][which]
+        for tiles, page in self.store.pages_of(np.unique(tile_of)):
+            spans = zip(tile_of.searchsorted(tiles), tile_of.searchsorted(tiles, "right"), strict=True)
+            own = np.concatenate([which[start:stop] for start, stop in spans])
+            places = route.move(page, self.reference)[1]
+            self.is_whole[own] = (places != NOWHERE).all()
+            self.first[own] = self.last[own] = self.lead[own] = NOWHERE
+            if not len(landed := np.flatnonzero(places != NOWHERE)):
+                continue
+            positions, places = _filed_positions(page)[landed], places[landed]
+            low = positions.searchsorted(stretches["first"][own])
+            high = positions.searchsorted(stretches["last"][own], "right") - 1
+            lead = np.clip(positions.searchsorted(stretches["lead"][own]), low, high)
+            own, low, high, lead = (values[low <= high] for values in (own, low, high, lead))
+            in_order = (places[1:] >= places[:-1]).all()
+            self.first[own] = places[low] if in_order else places.min()
+            self.last[own] = places[high] if in_order else places.max()
+            self.lead[own] = places[lead]
+
+
+def _filed_positions(page: pl.DataFrame) -> Ints:
+    """As the index has them, ascending."""
+    if page["chrom"].has_nulls() or page["pos"].has_nulls():
+        return np.zeros(page.height, np.int64)
+    return page["pos"].to_numpy() & LAST_POSITION

@@ -1,0 +1,272 @@
+"""The variants that a scan's traits are aligned to, found by region, with their LD if there is any."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.errors import require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.intervals import Interval, chromosome_order
+from omicmr.data.variant_index import distinct_keys, id_keys
+from omicmr.data.variants import LAST_POSITION
+from omicmr.harmonisation import Target
+from omicmr.harmonisation.ld import align_ld
+from omicmr.harmonisation.matching import find_pairs
+from omicmr.io.ld_matrix import LdMatrix
+from omicmr.ld import Ld
+from omicmr.ld.genotypes import Genotypes
+from omicmr.ld.linkage import ASSUMED_PEOPLE
+
+# A place is a chromosome's number in the upper half of an integer and a position in the lower.
+NOWHERE = -1
+# Variants without positions are one region.
+MAX_WITHOUT_POSITIONS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Region:
+    """The variants of an interval in position order, with `row`. Genotypes are read where they are first used.
+
+    Attributes:
+        stated_eaf: Where there are no genotypes to count, the exposures' frequencies.
+    """
+
+    variants: pl.DataFrame
+    positions: Ints
+    ld: Ld | None
+    stated_eaf: Floats | None = None
+
+    @property
+    def frequencies(self) -> Floats:
+        if self.stated_eaf is not None:
+            return self.stated_eaf
+        assert self.ld is not None
+        return self.ld.frequencies
+
+    def is_common(self, maf: float) -> Bools:
+        if self.ld is not None:
+            return self.ld.is_common(maf)
+        return ~(np.minimum(self.frequencies, 1 - self.frequencies) <= maf)
+
+    def span_of(self, interval: Interval) -> tuple[int, int]:
+        """The first variant in the interval, and one past the last."""
+        start, stop = np.searchsorted(self.positions, [interval.start, interval.end + 1])
+        return int(start), int(stop)
+
+    def target(self) -> Target:
+        return Target(self.variants.with_columns(eaf=pl.Series(self.frequencies, nan_to_null=True)))
+
+
+class Reference:
+    """Those of genotypes, or else the exposures' own, with an LD matrix or with no LD.
+
+    Attributes:
+        role: What messages call it when a file is matched to it.
+        has_positions: If not, the variants are one region, in which their order stands in for a position.
+    """
+
+    def __init__(
+        self,
+        variants: pl.DataFrame,
+        label: str,
+        role: str,
+        rows: Ints,
+        source: Genotypes | Ld | None,
+        ld_people: int | None = None,
+    ) -> None:
+        self.variants, self.label, self.role, self._rows = variants, label, role, rows
+        self.genotypes = source if isinstance(source, Genotypes) else None
+        self._matrix = source if isinstance(source, Ld) else None
+        self.has_ld, self._ld_people = source is not None, ld_people
+        self.notes: list[str] = []
+        self.has_alleles = variants["effect_allele"].count() > 0
+        self.has_positions = bool((variants["chrom"].is_not_null() & variants["pos"].is_not_null()).any())
+        self.chromosomes = sorted(variants["chrom"].unique().drop_nulls(), key=chromosome_order)
+        self.chromosomes = self.chromosomes if self.has_positions else [""]
+        self._numbers = {chrom: number for number, chrom in enumerate(self.chromosomes)}
+        self._places = self.places_of(variants["chrom"], variants["pos"]) if self.has_positions else rows + 1
+        unplaced = np.count_nonzero(self._places == NOWHERE)
+        # Files are nearly always in order, which spares two more arrays of the genome's length.
+        in_order = not unplaced and bool((self._places[1:] >= self._places[:-1]).all())
+        self._order = None if in_order else np.argsort(self._places, kind="stable")[unplaced:]
+        self._sorted = self._places if self._order is None else self._places[self._order]
+
+    @classmethod
+    def of_genotypes(
+        cls, genotypes: Genotypes, ld_people: int | None = None, variants: pl.DataFrame | None = None
+    ) -> Self:
+        """`variants` stands in for their own list, once that has been moved to another build."""
+        label, variants = genotypes.source.label, genotypes.variant_table if variants is None else variants
+        reference = cls(variants, label, "the reference", genotypes.rows, genotypes, ld_people)
+        require(reference.has_positions, f"The variants of {label} need chromosomes and positions.")
+        return reference
+
+    @classmethod
+    def of_variants(
+        cls, variants: pl.DataFrame, label: str, matrix: LdMatrix | None, ld_people: int | None
+    ) -> Self:
+        if matrix is None:
+            reference = cls(variants, label, "the exposures' variants", np.arange(variants.height), None)
+        else:
+            aligned = align_ld(matrix, variants, label)
+            require(len(aligned.kept), f"{matrix.label} has correlations for no variant of {label}.")
+            variants = _flipped(variants[aligned.kept], pl.Series(aligned.signs > 0))
+            frequencies = np.full(len(matrix.r), np.nan)
+            frequencies[aligned.places] = variants["eaf"].to_numpy()
+            ld = Ld.from_matrix(matrix, ld_people, frequencies)
+            reference = cls(variants, matrix.label, "the LD matrix", aligned.places, ld)
+            reference.notes += aligned.notes
+            if ld_people is None:
+                reference.notes.append(
+                    f"{matrix.label} is taken to be from {ASSUMED_PEOPLE} other people. If it is from more, or "
+                    "from the study's own, `ld_people` gives sharper results."
+                )
+        require(
+            reference.has_positions or variants.height <= MAX_WITHOUT_POSITIONS,
+            f"{label} has {variants.height:,} variants without positions, which would be one region. "
+            "Add the columns chrom and pos, or give `reference`.",
+        )
+        return reference
+
+    @property
+    def ld_people(self) -> int:
+        """How many people the LD is taken to be from, or 0 if it is exact or there is none."""
+        return self.ld_of(self._rows[:0], 1).people if self.has_ld else 0
+
+    @property
+    def people(self) -> int:
+        """How many have genotypes, which bounds the size of a work unit."""
+        return self.genotypes.source.people.height if self.genotypes else 1
+
+    def places_of(self, chrom: pl.Series, pos: pl.Series | Ints) -> Ints:
+        lengths, names = chrom.rle().struct.unnest().get_columns()
+        numbers = names.replace_strict(self._numbers, default=NOWHERE, return_dtype=pl.Int64)
+        number = np.repeat(numbers.fill_null(NOWHERE).to_numpy(), lengths.to_numpy())
+        position = pos.fill_null(0).to_numpy() if isinstance(pos, pl.Series) else pos
+        return np.where((number >= 0) & (position > 0), number << 32 | position, NOWHERE)
+
+    def places_by_id(self, ids: pl.Series) -> Ints:
+        places = np.full(len(ids), NOWHERE)
+        row, found = self.target.by_id.pairs(id_keys(ids))
+        places[row] = self._places[found]
+        return places
+
+    def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Gives the rows that lack a position the one that their id has here."""
+        lacking = rows["chrom"].is_null() | rows["pos"].is_null()
+        places = np.full(rows.height, NOWHERE)
+        places[lacking.to_numpy()] = self.places_by_id(rows["variant"].filter(lacking))
+        found, chrom = (
+            pl.Series(places != NOWHERE),
+            pl.Series(self.chromosomes).gather(np.maximum(places >> 32, 0)),
+        )
+        return rows.with_columns(
+            chrom=chrom.zip_with(found, rows["chrom"]),
+            pos=pl.Series(places & LAST_POSITION).zip_with(found, rows["pos"]),
+        )
+
+    def coverage(self, places: Ints) -> tuple[Ints, Ints]:
+        """The first and last variant on each place's chromosome."""
+        first, last = self._covered
+        number = np.maximum(places >> 32, 0)
+        return first[number], last[number]
+
+    def covered(self, places: Ints) -> Ints:
+        """The places, with NOWHERE for those beyond its first or last variant of a chromosome."""
+        first, last = self.coverage(places)
+        return np.where((places >= first) & (places <= last), places, NOWHERE)
+
+    def bounds(self, interval: Interval) -> tuple[int, int]:
+        """An interval's first and last place. On an unknown chromosome, nothing lies between them."""
+        if interval.chrom not in self._numbers:
+            return 1, 0
+        base = self._numbers[interval.chrom] << 32
+        return base + interval.start, base + interval.end
+
+    def interval(self, first: int, last: int) -> Interval:
+        return Interval(self.chromosomes[first >> 32], first & LAST_POSITION, last & LAST_POSITION)
+
+    def count(self, interval: Interval) -> int:
+        return len(self._ranks(interval))
+
+    def covered_by(self, other: "Reference") -> Ints:
+        """Its variants between the other's first and last on each chromosome, in position order."""
+        spans = (other.interval(*ends) for ends in zip(*other._covered, strict=True) if ends[0] <= ends[1])
+        return np.concatenate([self._unsorted(np.asarray(self._ranks(span), np.int64)) for span in spans])
+
+    def region(self, interval: Interval, threads: int) -> Region:
+        ranks = self._ranks(interval)
+        inside = self._unsorted(np.arange(ranks.start, ranks.stop))
+        positions = self._places[inside] & LAST_POSITION
+        variants = self.variants[inside].with_columns(row=self._rows[inside])
+        if (positions[1:] == positions[:-1]).any():
+            # Ids order the variants at one position, so that the order of the files does not matter.
+            variants = variants.sort("pos", "variant", maintain_order=True)
+        ld = (
+            self.ld_of(variants["row"].to_numpy(), threads).with_positions(positions) if self.has_ld else None
+        )
+        if self.genotypes:
+            return Region(variants, positions, ld)
+        return Region(variants.drop("eaf"), positions, ld, variants["eaf"].to_numpy())
+
+    def ld_of(self, rows: Ints, threads: int) -> Ld:
+        """Of the variants with these values of `row`."""
+        if self.genotypes is None:
+            assert self._matrix is not None
+            return self._matrix.take(rows)
+        reader, members = self.genotypes.source.reader, self.genotypes.members
+        return Ld.from_reader(reader, rows, members, self._ld_people, threads=threads)
+
+    @cached_property
+    def target(self) -> Target:
+        """All its variants. Indexing a genome's takes seconds, so `target_at` is better where it serves."""
+        target = Target(self.variants, is_trait=self.genotypes is None)
+        target.eaf = target.eaf.copy()
+        return target
+
+    def target_at(self, places: Ints, threads: int | None) -> Target:
+        """Its variants at these places, with their frequencies counted if `threads` is given."""
+        places = distinct_keys(places[places != NOWHERE].view(np.uint64)).view(np.int64)
+        starts, stops = np.searchsorted(self._sorted, places), np.searchsorted(self._sorted, places, "right")
+        counts = stops - starts
+        rows = self._unsorted(np.repeat(stops - np.cumsum(counts), counts) + np.arange(counts.sum()))
+        if self.genotypes is None or threads is None or not len(rows):
+            return Target(self.variants[rows])
+        return Target(self.variants[rows].with_columns(eaf=self.genotypes.frequencies(rows, threads)))
+
+    def target_for(self, variants: pl.DataFrame, places: Ints, threads: int) -> Target:
+        """What a file's check needs: where many of its variants are shared, those alone."""
+        if self.genotypes is None:
+            return self.target
+        near = self.target_at(places, threads)
+        if 4 * near.variants.height >= len(distinct_keys(places.view(np.uint64))) and near.variants.height:
+            return near
+        matched = np.unique(find_pairs(variants, self.target, "position").target_row)
+        self.target.eaf[matched] = self.genotypes.frequencies(matched, threads)
+        return self.target
+
+    @cached_property
+    def _covered(self) -> tuple[Ints, Ints]:
+        edges = np.searchsorted(self._sorted, np.arange(len(self.chromosomes) + 1) << 32)
+        return self._sorted[np.minimum(edges[:-1], len(self._sorted) - 1)], self._sorted[edges[1:] - 1]
+
+    def _ranks(self, interval: Interval) -> range:
+        first, last = self.bounds(interval)
+        start = self._sorted.searchsorted(first)
+        return range(start, max(start, self._sorted.searchsorted(last, "right")))
+
+    def _unsorted(self, ranks: Ints) -> Ints:
+        return ranks if self._order is None else self._order[ranks]
+
+
+def _flipped(variants: pl.DataFrame, same: pl.Series) -> pl.DataFrame:
+    """To the alleles that the matrix counts."""
+    effect, other, eaf = variants["effect_allele", "other_allele", "eaf"].get_columns()
+    return variants.with_columns(
+        effect_allele=effect.zip_with(same, other),
+        other_allele=other.zip_with(same, effect),
+        eaf=eaf.zip_with(same, 1 - eaf),
+    )

@@ -1,0 +1,86 @@
+"""The ways by which a file's variants find their places in a reference, whatever its genome build."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.types import Ints
+from omicmr.data.liftover import Chain
+from omicmr.data.variants import positions_in_ids
+from omicmr.harmonisation.alleles import Relation
+from omicmr.harmonisation.matching import find_pairs, with_variant_columns
+from omicmr.loci.reference import NOWHERE, Reference
+
+# A file is moved only if that finds clearly more variants, and then by the first way that finds nearly the most.
+_AS_GOOD_UNMOVED, _AS_GOOD = 0.8, 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    way: Literal["position", "positions in ids", "id", "chain"]
+    chain: Chain | None = None
+
+    @property
+    def match_by(self) -> Literal["position", "id"]:
+        return "id" if self.way == "id" else "position"
+
+    def move(self, sites: pl.DataFrame, reference: Reference) -> tuple[pl.DataFrame, Ints]:
+        """The sites as they are to be matched, and their places. None goes to another chromosome."""
+        chrom = sites["chrom"]
+        if self.way == "id":
+            places = reference.places_by_id(sites["variant"])
+            if reference.has_positions:
+                elsewhere = reference.places_of(chrom, np.ones(sites.height, np.int64)) >> 32 != places >> 32
+                places[elsewhere & chrom.is_not_null().to_numpy()] = NOWHERE
+            return sites.with_columns(pos=pl.lit(None, pl.Int64)), places
+        if self.chain is not None:
+            lifted = self.chain.lift(sites).drop("reason")
+            sites = lifted.with_columns(chrom=chrom, pos=pl.when(pl.col("chrom") == chrom).then("pos"))
+        elif self.way == "positions in ids":
+            sites = sites.with_columns(pos=positions_in_ids(sites["variant"]))
+        return sites, reference.covered(reference.places_of(chrom, sites["pos"]))
+
+    def describe(self, label: str, reference: Reference) -> str:
+        how = {"positions in ids": "the positions in its ids", "id": "their ids and alleles"}
+        means = f"lifting with {self.chain.label}" if self.chain else how[self.way]
+        return f"{label} is on another genome build than {reference.label}, so its variants were matched by {means}."
+
+
+BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID = Route("position"), Route("positions in ids"), Route("id")
+
+
+def routes_with(chain: Chain | None) -> list[Route]:
+    """In order of preference. A chain serves in either direction."""
+    lifts = [] if chain is None else [Route("chain", chain), Route("chain", chain.inverse())]
+    return [BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID, *lifts]
+
+
+def choose_routes(
+    sites: pl.DataFrame, site: Ints, owner: Ints, n_owners: int, reference: Reference, routes: list[Route]
+) -> list[Route]:
+    """For each file, from rows sampled near the reference: each is one of `sites`, and `owner` is its file.
+
+    The evidence is how many variants are found with the same alleles, since a stated build can be wrong.
+    """
+    found = np.zeros((len(routes), n_owners))
+    for number, route in enumerate(routes):
+        moved, places = route.move(sites, reference)
+        pairs = find_pairs(with_variant_columns(moved), reference.target_at(places, None), route.match_by)
+        shared, fits = np.zeros((2, sites.height), bool)
+        shared[pairs.row], fits[pairs.row[pairs.relation != Relation.DIFFERENT]] = True, True
+        fits &= places != NOWHERE
+        found[number], n_shared, n_covered = (
+            np.bincount(owner, which[site], n_owners) for which in (fits, shared, places != NOWHERE)
+        )
+        # Looking up ids means indexing all of the reference's.
+        if (
+            route is BY_POSITION
+            and (found[0] >= np.maximum(np.maximum(0.9 * n_shared, 0.2 * n_covered), 20)).all()
+        ):
+            return [BY_POSITION] * n_owners
+    best = found.max(axis=0)
+    is_good = found >= _AS_GOOD * best
+    is_good[0] = found[0] >= _AS_GOOD_UNMOVED * best
+    return [routes[number] for number in is_good.argmax(axis=0)]

@@ -1,0 +1,299 @@
+"""A work unit, and the one road from its rows to an aligned and checked locus."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from omicmr.base.errors import InputError, require
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.harmonisation import AlignmentRules, align
+from omicmr.io.sumstats import DROPPED_SCHEMA
+from omicmr.loci.aligning import LOST_SCHEMA, Destination, SiteMatcher, merged
+from omicmr.loci.checks import check_locus, dropped_variants
+from omicmr.loci.execution import Tables, join_tables
+from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART, CohortRegion, Exposure, Locus, Outcomes
+from omicmr.loci.placement import PlacedRows
+from omicmr.loci.plan import Trait, Window
+from omicmr.loci.reference import Region
+from omicmr.loci.stacking import Stack, unchecked
+from omicmr.store.tiles import run_starts, strength, strongest_rows
+
+# Takes a locus and a number of threads. It is pickled for a cluster.
+Analysis = Callable[[Locus, int], Tables]
+
+# A method sees about so many effects of outcomes at a time, so that its own arrays stay small.
+BLOCK_CELLS = 1 << 19
+# What the road found of each reported exposure. `status` is null if it reached the analysis.
+SEEN_SCHEMA = pl.Schema(
+    {"exposure": pl.String(), "status": pl.String(), "lead_pos": pl.Int64(), "has_outcome": pl.Boolean()}
+)
+FAILURE_SCHEMA = pl.Schema({"exposure": pl.String(), "cause": pl.String()})
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WorkUnit:
+    """One locus and some of the outcomes, with all that they need but the genotypes themselves.
+
+    Attributes:
+        windows: The reported exposures, and then `n_rivals` others. `exposure_rows` number their series so.
+        bounds: The first and last place of each window, and `hull` those of the region.
+        outcomes: As `outcome_rows` number them.
+        strong_outcomes: Those that may have a signal here.
+        is_first: Whether it is the first of its locus's units.
+    """
+
+    region: Region
+    hull: tuple[int, int]
+    windows: list[Window]
+    bounds: Ints
+    n_rivals: int
+    exposure_rows: list[PlacedRows]
+    outcomes: list[Trait]
+    outcome_rows: list[PlacedRows]
+    strong_outcomes: Bools
+    cohort: Region | None
+    is_first: bool
+
+
+@dataclass(frozen=True)
+class Road:
+    """Takes a work unit through an analysis.
+
+    Attributes:
+        ld_label: What messages call the LD, or None if the traits' signs cannot be checked against it.
+        to_cohort: How the reference aligns to the outcome cohort, or None if they are the same genotypes.
+        same_units: Whether the analysis divides the outcomes' effects by the exposures'.
+    """
+
+    analysis: Analysis
+    maf: float
+    ld_label: str | None
+    to_cohort: AlignmentRules | None
+    same_units: bool
+    scan_shape: tuple[int, int]
+
+    def __call__(self, unit: WorkUnit, threads: int) -> Tables:
+        locus, tables = self.prepare(unit, threads)
+        found = [self._guarded(block, threads) for block in _blocks(locus)] if locus.exposures else []
+        return join_tables([tables, *found])
+
+    def prepare(self, unit: WorkUnit, threads: int) -> tuple[Locus, Tables]:
+        """The locus, and the tables `seen`, `dropped` and `checks`."""
+        region, n_reported = unit.region, len(unit.windows) - unit.n_rivals
+        rarity = f"minor allele frequency of {self.maf:g} or less" if self.maf else "does not vary"
+        large = [count > MAX_LISTED_APART for count in self.scan_shape]
+        destination = Destination(
+            region.target(), ~region.is_common(self.maf), f"{rarity} in the reference", large[0]
+        )
+        self._require_one_unit(unit)
+        exposures, leads, lost = _aligned_exposures(unit, destination)
+        names = [window.exposure.name for window in unit.windows[:n_reported]]
+        dropped = [_named(lost, names)]
+        outcomes = None
+        if unit.outcome_rows:
+            outcomes, lost = _stacked_outcomes(unit, replace(destination, list_once=large[1]))
+            dropped.append(_named(lost, outcomes.names))
+        reported, rivals = (
+            [exposure for exposure in part if len(exposure.variants)]
+            for part in (exposures[:n_reported], exposures[n_reported:])
+        )
+        locus = Locus(region.variants, region.positions, region.ld, reported, outcomes, rivals)
+        locus = replace(locus, is_first_block=unit.is_first, scan_shape=self.scan_shape)
+        absent = _absent_from_outcomes(locus, any(large))
+        checks: Tables = {}
+        if self.ld_label is not None:
+            locus, checks = check_locus(locus, self.ld_label, threads, unit.strong_outcomes)
+        statuses = dict.fromkeys(names, "no_variants") | {
+            exposure.name: "ld_mismatch" for exposure in reported
+        }
+        if unit.cohort is not None:
+            statuses |= {exposure.name: "no_variants" for exposure in locus.exposures}
+            locus, lacking = _with_cohort(locus, unit, self.to_cohort, large[0])
+            dropped.append(lacking)
+        left = {exposure.name for exposure in locus.exposures}
+        seen = [
+            (
+                name,
+                None if name in left else statuses[name],
+                lead,
+                name in left and locus.outcomes is not None,
+            )
+            for name, lead in zip(names, leads, strict=False)
+        ]
+        own = {
+            "seen": pl.DataFrame(seen, SEEN_SCHEMA, orient="row"),
+            "dropped": pl.concat([*dropped, absent]),
+        }
+        return locus, join_tables([own, checks])
+
+    def _require_one_unit(self, unit: WorkUnit) -> None:
+        if self.same_units and unit.outcome_rows and np.isnan(unit.region.frequencies).all():
+            standardised = ((pl.col("unit") == "genotype_sd") & pl.col("eaf").is_null()).any()
+            sides = {
+                any(placed.rows.sites.select(standardised).item() for placed in side)
+                for side in (unit.exposure_rows, unit.outcome_rows)
+            }
+            require(
+                len(sides) == 1,
+                "One trait's effects are per allele and the other's per standard deviation of genotype. "
+                "Give `exposure_frequencies`, so that they can be compared.",
+            )
+
+    def _guarded(self, locus: Locus, threads: int) -> Tables:
+        """Keeps an exposure that fails unforeseen from taking its neighbours, or the scan, with it."""
+        try:
+            return self.analysis(locus, threads)
+        except (ArithmeticError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            if len(locus.exposures) == 1:
+                _logger.debug("An exposure failed.", exc_info=True)
+                return {"failures": pl.DataFrame([[locus.exposures[0].name], [repr(error)]], FAILURE_SCHEMA)}
+        alone = (replace(locus, exposures=[exposure], memo={}) for exposure in locus.exposures)
+        parts = [self._guarded(one, threads) for one in alone]
+        # Those that are sound are fitted together again, since they are one another's rivals.
+        sound = [one for one, part in zip(locus.exposures, parts, strict=True) if "failures" not in part]
+        if 1 < len(sound) < len(parts):
+            failed = [part for part in parts if "failures" in part]
+            return join_tables([self._guarded(replace(locus, exposures=sound, memo={}), threads), *failed])
+        return join_tables(parts)
+
+
+def _blocks(locus: Locus) -> Iterator[Locus]:
+    if locus.outcomes is None:
+        yield locus
+        return
+    count = len(locus.outcomes.names)
+    n_blocks = -(-count * locus.variants.height // BLOCK_CELLS) or 1
+    size = -(-count // n_blocks)
+    for start in range(0, count, size):
+        outcomes = locus.outcomes.take(slice(start, start + size))
+        yield replace(locus, outcomes=outcomes, is_first_block=locus.is_first_block and not start)
+
+
+def _aligned_exposures(
+    unit: WorkUnit, destination: Destination
+) -> tuple[list[Exposure], list[int | None], list[pl.DataFrame]]:
+    """Each window's exposure and the position of its strongest row, and the rows that were lost."""
+    count, region = len(unit.windows), unit.region
+    parts, lost = [], []
+    implied: list[list[Floats]] = [[np.empty(0)] for _ in range(count)]
+    leads = [(-1.0, 0)] * count
+    for placed in unit.exposure_rows:
+        matcher, cells = SiteMatcher(placed, destination), placed.rows.cells()
+        places, (first, last) = placed.places[cells.site], unit.bounds.T
+        inside = (places >= first[cells.series]) & (places <= last[cells.series])
+        if not len(cells := cells.take(inside)):
+            continue
+        starts, z = run_starts(cells.series), strength(cells.beta, cells.se, cells.neg_log10_p)
+        variances = np.split(matcher.trait_variances(cells), starts[1:])
+        for series, row, own in zip(cells.series[starts], strongest_rows(z, starts), variances, strict=True):
+            leads[series] = max(leads[series], (z[row], -int(placed.places[cells.site[row]])))
+            implied[series].append(own)
+        parts += matcher.align(cells)
+        lost += matcher.lost
+    cells, sign = merged(parts, region.variants.height)
+    eaf = cells.eaf
+    if (unknown := np.isnan(eaf)).any():
+        eaf = np.where(unknown, destination.target.eaf[cells.site], eaf)
+    edges, exposures = np.searchsorted(cells.series, np.arange(count + 1)).tolist(), []
+    for number, window in enumerate(unit.windows):
+        rows, trait = slice(edges[number], edges[number + 1]), window.exposure
+        arrays = cells.beta[rows], cells.se[rows], eaf[rows], cells.n[rows]
+        effects = unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
+        located = region.span_of(window.interval), cells.site[rows]
+        own = effects, sign[rows], cells.neg_log10_p[rows], trait.significant_only
+        exposures.append(Exposure(trait.name, trait.trait, window.gene, *located, *own))
+    return exposures, [-place & 0xFFFFFFFF if z >= 0 else None for z, place in leads], lost
+
+
+def _median(parts: list[Floats]) -> Floats:
+    values = np.concatenate(parts)
+    values = values[(values > 0) & (values < np.inf)]
+    if not len(values):
+        return np.array(np.nan)
+    values.partition(middle := len(values) // 2)
+    return np.array(values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2)
+
+
+def _stacked_outcomes(unit: WorkUnit, destination: Destination) -> tuple[Outcomes, list[pl.DataFrame]]:
+    stack, lost = Stack(len(unit.outcomes), destination.target.eaf), []
+    for placed in unit.outcome_rows:
+        matcher = SiteMatcher(placed, destination)
+        stack.add(matcher, (placed.places >= unit.hull[0]) & (placed.places <= unit.hull[1]))
+        lost += matcher.lost
+    effects = stack.effects(np.array([outcome.binary for outcome in unit.outcomes]))
+    filtered = np.array([outcome.significant_only for outcome in unit.outcomes])
+    return Outcomes([outcome.name for outcome in unit.outcomes], effects, filtered), lost
+
+
+def _named(lost: list[pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
+    """Rows of `dropped`. A series past the names is a rival, whose losses its own locus lists."""
+    rows = pl.concat([pl.DataFrame(schema=LOST_SCHEMA), *lost], how="vertical_relaxed")
+    if rows.is_empty():
+        return pl.DataFrame(schema=DROPPED_SCHEMA)
+    rows = rows.filter(rows["series"] < len(names))
+    traits = pl.Series("trait", [EVERY_TRAIT, *names]).gather(rows["series"] + 1)
+    return pl.DataFrame([traits, rows["variant"], rows["reason"]])
+
+
+def _absent_from_outcomes(locus: Locus, list_once: bool) -> pl.DataFrame:
+    """The exposures' variants that an outcome lacks, if it has any of that exposure's."""
+    lost: list[tuple[str, Ints]] = []
+    if locus.outcomes is not None and locus.exposures:
+        beta, used = locus.outcomes.effects.beta, np.zeros(locus.variants.height, bool)
+        used[np.concatenate([exposure.variants for exposure in locus.exposures])] = True
+        if list_once:
+            lost = [(EVERY_TRAIT, np.flatnonzero(used & np.isnan(beta.sum(axis=0))))]
+        else:
+            absent = np.isnan(beta)
+            lacks = np.zeros(beta.shape, bool)
+            for exposure in locus.exposures if absent[:, used].any() else ():
+                own = absent[:, exposure.variants]
+                lacks[:, exposure.variants] |= own & ~own.all(axis=1, keepdims=True)
+            lost = list(zip(locus.outcomes.names, map(np.flatnonzero, lacks), strict=True))
+    reason = "unusable in an outcome, and not used against it" if list_once else "not in this outcome"
+    return dropped_variants(locus.variants, lost, reason)
+
+
+def _with_cohort(
+    locus: Locus, unit: WorkUnit, rules: AlignmentRules | None, list_once: bool
+) -> tuple[Locus, pl.DataFrame]:
+    """Finds each variant in the outcome cohort, and takes those that it lacks from the exposures."""
+    cohort, count = unit.cohort, locus.variants.height
+    assert cohort is not None and cohort.ld is not None and locus.ld is not None
+    place, sign, reasons = (
+        np.arange(count),
+        np.ones(count),
+        pl.repeat(None, count, dtype=pl.String, eager=True),
+    )
+    if rules is not None:
+        variants = unit.region.target().variants.with_columns(place=place.copy())
+        alignment = align(variants, cohort.target(), rules)
+        kept = alignment.kept["place"].to_numpy()
+        place[kept], sign[kept] = alignment.kept["target_row"], alignment.kept["sign"]
+        reasons.scatter(alignment.lost["place"], alignment.lost["reason"])
+    is_absent = reasons.is_not_null().to_numpy()
+    lost = [(exposure.name, exposure.variants[is_absent[exposure.variants]]) for exposure in locus.exposures]
+    if list_once and lost:
+        lost = [(EVERY_TRAIT, np.unique(np.concatenate([places for _, places in lost])))]
+
+    def without_absent(exposures: list[Exposure]) -> list[Exposure]:
+        if not is_absent.any():
+            return exposures
+        return [one.take(kept) for one in exposures if (kept := ~is_absent[one.variants]).any()]
+
+    windows = {window.exposure.name: cohort.span_of(window.interval) for window in unit.windows}
+    ld = locus.ld if rules is None else cohort.ld
+    locus = replace(
+        locus,
+        exposures=without_absent(locus.exposures),
+        rivals=without_absent(locus.rivals),
+        cohort=CohortRegion(cohort.variants, ld.panel, place, sign, windows, ld),
+    )
+    return locus, dropped_variants(locus.variants, lost, reasons)

@@ -1,0 +1,104 @@
+"""store.json, which says what a lasting store holds. Segments never change, so replacing it commits a build."""
+
+import json
+import os
+import re
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from omicmr.base.errors import require
+from omicmr.data.intervals import Interval
+from omicmr.io.atomic import staged_files
+from omicmr.io.ownership import STORE_MANIFEST
+from omicmr.store.segments import Fingerprint, open_segment, reading_store
+from omicmr.store.store import Segment
+
+FORMAT, FORMAT_VERSION = "omicmr store", 1
+_SEGMENT_NAME = re.compile(r"segment-[0-9a-f]{16}")
+
+
+@dataclass(frozen=True)
+class IndexedInput:
+    """
+    Attributes:
+        content: A digest of its files, and `settings` one of how they were read.
+    """
+
+    name: str
+    label: str
+    paths: list[str]
+    content: str
+    settings: str
+
+
+@dataclass(frozen=True)
+class SegmentEntry:
+    name: str
+    inputs: list[IndexedInput]
+    files: dict[str, Fingerprint]
+
+    @classmethod
+    def of(cls, entry: dict[str, Any]) -> Self:
+        files = {name: Fingerprint(*fingerprint) for name, fingerprint in entry["files"].items()}
+        if not _SEGMENT_NAME.fullmatch(entry["name"]) or any(Path(name).name != name for name in files):
+            raise ValueError("it names a file outside the store")
+        return cls(entry["name"], [IndexedInput(**one) for one in entry["inputs"]], files)
+
+
+@dataclass
+class Manifest:
+    """
+    Attributes:
+        staged: The segments of a build that has not ended, which readers do not see. One without files was
+            being written.
+        cuts: The genes to which files were cut.
+    """
+
+    segments: list[SegmentEntry] = field(default_factory=list)
+    staged: list[SegmentEntry] = field(default_factory=list)
+    cuts: dict[str, list[Interval]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        with reading_store(folder / STORE_MANIFEST):
+            record = json.loads((folder / STORE_MANIFEST).read_bytes())
+            require(
+                isinstance(record, dict) and record.get("format") == FORMAT,
+                f"{folder / STORE_MANIFEST} was not written by omicmr, so {folder} is not a store.",
+            )
+            require(
+                record["format_version"] <= FORMAT_VERSION,
+                f"The store {folder} was written by a newer omicmr. Upgrade to read it.",
+            )
+            if record.pop("crc32") != _crc32(record):
+                raise ValueError("it has been edited")
+            segments, staged = (
+                [SegmentEntry.of(entry) for entry in record[key]] for key in ("segments", "staged")
+            )
+            cuts = {name: [Interval(*gene) for gene in genes] for name, genes in record["cuts"].items()}
+        return cls(segments, staged, cuts)
+
+    def write(self, folder: Path) -> None:
+        record = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        with staged_files(folder) as stage:
+            whole = json.dumps(record | {"crc32": _crc32(record)}, separators=(",", ":"))
+            stage(STORE_MANIFEST).write_text(whole + "\n", encoding="utf-8")
+
+
+def is_store(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.isfile(Path(source) / STORE_MANIFEST)  # noqa: PTH113
+
+
+def open_segments(folder: Path) -> list[Segment]:
+    manifest = Manifest.read(folder)
+    require(
+        manifest.segments,
+        f"The store {folder} was never finished. Give the same index command again to resume.",
+    )
+    return [open_segment(folder / entry.name, entry.files, manifest.cuts) for entry in manifest.segments]
+
+
+def _crc32(record: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(record, sort_keys=True).encode())
