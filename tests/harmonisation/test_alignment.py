@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from omicmr.harmonisation import AlignmentRules, align, align_sumstats, check_file
-from omicmr.io.sumstats import read_sumstats
+from omicmr import InputError
+from omicmr.harmonisation import AlignmentRules, align, check_file
+from omicmr.io.sumstats import stream_sumstats
 from tests.harmonisation.studies import OTHER_STRAND, changed, panel, shuffled, some, study, swapped
 
 ONE_STRAND = AlignmentRules(one_strand=True)
@@ -26,13 +27,16 @@ def site(*records):
 
 def test_agrees_with_twosamplemr(shared):
     folder = shared / "oracles/harmonise"
-    exposure = read_sumstats(folder / "exposure.tsv").rows
-    alignment, _ = align_sumstats(read_sumstats(folder / "outcome.tsv"), exposure)
+    (exposure,), (outcome,) = (stream_sumstats(folder / f"{name}.tsv") for name in ("exposure", "outcome"))
+    exposure = exposure.rows
+    alignment = aligned(outcome.rows, exposure)
     expected = pl.read_csv(folder / "expected_action2.tsv", separator="\t", null_values="NA")
     kept = {row["variant"]: row for row in alignment.kept.iter_rows(named=True)}
     theirs = set(expected.filter("keep")["variant"])
     assert {name: name in kept for name in theirs ^ set(kept)} == DIFFERENCES
-    assert set(alignment.dropped["variant"]) >= set(expected["variant"]) - set(kept)
+    assert {*alignment.dropped["variant"], *outcome.dropped["variant"]} >= set(expected["variant"]) - set(
+        kept
+    )
     for row in expected.filter("keep", pl.col("variant").is_in(list(kept))).iter_rows(named=True):
         ours = kept[row["variant"]]
         # In one case they turn the exposure, where we turn the outcome.
@@ -86,6 +90,11 @@ def test_panels_align_to_each_other():
         (["a TA T NA 1", "b T TA NA 2"], ["b TA T NA 0"], [(0, -2)]),
         (["a TA T NA 1"], ["b TA T NA 0", "c T TA NA 0"], "matches several variants"),
         (["a A G .2 1", "b G A .8 -1"], ["c A G .2 0"], [(0, 1)]),  # One result under two ids.
+        (["rs7 TG T .003 1"], ["rs1 T TG .88 0"], "another indel"),  # An insertion and a deletion.
+        (["1:5 TG T .003 1"], ["1:5 TG T .12 0"], "another indel"),
+        (["rs7 TG T NA 1"], ["rs1 T TG NA 0"], "another indel"),
+        (["rs7 TG T .11 1"], ["rs1 T TG .88 0"], [(0, -1)]),  # Merged ids.
+        (["rs1 TG T .01 1"], ["rs1 T TG .88 0"], [(0, -1)]),
         (["a - CA NA 1"], ["b TCA T NA 0"], [(0, -1)]),
         (["a - CA NA 1"], ["b TC T NA 0"], "alleles differ"),
         (["a D R NA 1"], ["b TC T NA 0"], [(0, -1)]),
@@ -102,6 +111,26 @@ def test_one_site(rows, target, expected):
         assert expected in result.dropped["reason"][0]
     else:
         assert result.kept["target_row", "beta"].rows() == expected
+
+
+def test_an_id_at_another_position_is_named_as_such():
+    rows = study(panel())
+    rows = changed(rows, rows["variant"].is_in(["rs3", "rs4"]), pos=pl.col("pos") + 1, variant=pl.lit("rs3"))
+    assert (
+        aligned(rows, panel()).dropped["reason"].to_list()
+        == ["its id is at another position in the reference"] * 2
+    )
+
+
+def test_a_declared_strand_keeps_palindromes_unless_the_letters_belie_it():
+    target = panel(8).drop("eaf")
+    rows = study(panel(8)).drop("eaf")
+    assert aligned(rows, target).kept.height < 8
+    assert (
+        align(rows, target, check_file(rows, target, forward_strand=True)).kept["beta"].equals(rows["beta"])
+    )
+    with pytest.raises(InputError, match="not on one strand"):
+        check_file(rows.with_columns(OTHER_STRAND), target, forward_strand=True)
 
 
 def test_standardised_effects_become_per_allele():

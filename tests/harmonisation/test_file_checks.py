@@ -63,7 +63,7 @@ def test_a_minority_of_wrong_frequencies_is_dropped():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (ROWS.with_columns(pl.col("pos") + 12_345), "different genome builds: rs.* --columns pos="),
+        (ROWS.with_columns(pl.col("pos") + 12_345), "different genome builds: rs.* .columns. pos="),
         (ROWS.with_columns(eaf=1 - pl.col("eaf")), "inverted"),
         (ROWS.with_columns(pl.col("eaf").shuffle(1)), "differ by 0.2 or more"),
         (ROWS.with_columns(variant=RENAMED, chrom=pl.lit("3")), "share no variant.*other_rs0 at 3:"),

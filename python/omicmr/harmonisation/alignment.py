@@ -1,4 +1,4 @@
-"""Turns rows to a target's effect alleles, or says why it cannot."""
+"""Flips rows to a target's effect alleles, or says why it cannot."""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -8,15 +8,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.base.types import Bools, Floats
+from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.variant_index import id_keys
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import Pairs, Target, find_pairs, with_variant_columns
 from omicmr.harmonisation.rules import AMBIGUOUS_FREQUENCIES, FREQUENCY_TOLERANCE, AlignmentRules
 from omicmr.io.sumstats import dropped_rows
 from omicmr.io.sumstats.long_table import per_allele
 
-# Values this close are one number, as written by two programs or turned twice.
+# Values this close are one number, as written by two programs or flipped twice.
 _ROUNDING = 1e-9
+# Minor frequencies this many times apart, and by this much, are not those of one indel.
+_INDEL_RATIO, _INDEL_GAP = 5, 0.02
+# Indexing the ids of a larger target costs more than the better reason is worth.
+_MAX_INDEXED_IDS = 2_000_000
+_RS_ID = r"^(?i:rs)\d+$"
 
 
 class Fate(IntEnum):
@@ -32,6 +38,8 @@ class Fate(IntEnum):
     FREQUENCY_DIFFERS = 9
     CONTRADICTED = 10
     OTHER_RECORD = 11
+    OTHER_INDEL = 12
+    OTHER_POSITION = 13
 
 
 REASONS = {
@@ -45,6 +53,8 @@ REASONS = {
     Fate.FREQUENCY_DIFFERS: f"frequency differs from that in {{}} by {FREQUENCY_TOLERANCE} or more",
     Fate.CONTRADICTED: "repeated with different values",
     Fate.OTHER_RECORD: "another row is a closer match to the same variant of {}",
+    Fate.OTHER_INDEL: "seems to be another indel than the one with the same alleles in {}",
+    Fate.OTHER_POSITION: "its id is at another position in {}",
 }
 
 
@@ -52,8 +62,8 @@ class Alignment:
     """The rows that were aligned, in their order, and the others. An exact repeat of a kept row is neither.
 
     Attributes:
-        kept: The rows' own columns, turned to the target's alleles, then `target_row`, and `sign`, which is
-            -1 where they were turned. A trait has at most one row for each target row.
+        kept: The rows' own columns, flipped to the target's alleles, then `target_row`, and `sign`, which is
+            -1 where they were flipped. A trait has at most one row for each target row.
     """
 
     def __init__(self, kept: pl.DataFrame, lost: pl.LazyFrame) -> None:
@@ -71,32 +81,30 @@ class Alignment:
         return dropped_rows(self._lost.select("^(trait|variant|reason)$").collect(), pl.col("reason"))
 
 
-def align(rows: pl.DataFrame, target: pl.DataFrame | Target, verdict: AlignmentRules) -> Alignment:
+def align(rows: pl.DataFrame, target: pl.DataFrame | Target, rules: AlignmentRules) -> Alignment:
     """Aligns rows of a long table, or a panel's variants. A row's fate depends only on its own site."""
     rows, target = with_variant_columns(rows), Target.of(target)
-    pairs, fates = decide(rows, target, verdict)
+    pairs, fates = decide(rows, target, rules)
     lost = rows.with_columns(reason=fates).lazy().filter(pl.col("reason") > int(Fate.COLLAPSED))
-    lost = lost.with_columns(reason=pl.lit(reasons_of(verdict)).gather(pl.col("reason")))
-    return Alignment(_turned(rows, target, pairs, verdict), lost)
+    lost = lost.with_columns(reason=pl.lit(reasons_of(rules)).gather(pl.col("reason")))
+    return Alignment(_flipped(rows, target, pairs, rules), lost)
 
 
-def reasons_of(verdict: AlignmentRules) -> pl.Series:
-    """The sentence for each `Fate`, by its number."""
-    return pl.Series([REASONS.get(fate, "").format(verdict.target_label) for fate in Fate])
-
-
-def decide(rows: pl.DataFrame, target: Target, verdict: AlignmentRules) -> tuple[Pairs, NDArray[np.uint8]]:
+def decide(rows: pl.DataFrame, target: Target, rules: AlignmentRules) -> tuple[Pairs, NDArray[np.uint8]]:
     """The pairs to keep, with their final signs, and the fate of every row."""
-    pairs, fates = match_sites(rows, target, verdict)
+    pairs, fates = match_sites(rows, target, rules)
     fates[pairs.row] = _among_repeats(pairs, rows, target)
     kept = fates[pairs.row] == Fate.KEPT
     return pairs if kept.all() else pairs.take(kept), fates
 
 
-def match_sites(
-    rows: pl.DataFrame, target: Target, verdict: AlignmentRules
-) -> tuple[Pairs, NDArray[np.uint8]]:
-    """As `decide`, for each row alone: several may be kept for one of the target's records."""
+def reasons_of(rules: AlignmentRules) -> pl.Series:
+    """The sentence for each fate, by its number."""
+    return pl.Series([REASONS.get(fate, "").format(rules.target_label) for fate in Fate])
+
+
+def match_sites(rows: pl.DataFrame, target: Target, rules: AlignmentRules) -> tuple[Pairs, NDArray[np.uint8]]:
+    """As `decide`, for each row by itself: several rows may be kept for one record of the target."""
     fates = np.full(rows.height, Fate.ABSENT, np.uint8)
 
     def drop(pairs: Pairs, which: Bools, fate: Fate) -> Pairs:
@@ -105,23 +113,26 @@ def match_sites(
         fates[pairs.row[which]] = fate
         return pairs.take(~which)
 
-    pairs = find_pairs(rows, target, verdict.match_by)
+    pairs = find_pairs(rows, target, rules.match_by)
     pairs = drop(pairs, pairs.relation == Relation.DIFFERENT, Fate.ALLELES_DIFFER)
-    if verdict.need_alleles:
+    if rules.match_by == "position" and target.variants.height <= _MAX_INDEXED_IDS:
+        fates[_at_other_positions(rows, pairs, target, fates)] = Fate.OTHER_POSITION
+    if rules.need_alleles:
         pairs = drop(pairs, pairs.relation == Relation.NO_ALLELES, Fate.NO_ALLELES)
     pairs = drop(pairs, _outranked(pairs, rows, target), Fate.SEVERAL_MATCHES)
-    if not verdict.one_strand and verdict.need_alleles:
-        unknown = np.isnan(pairs.eaf + pairs.target_eaf) | (verdict.minor_frequencies is not None)
+    if not rules.one_strand and rules.need_alleles:
+        unknown = np.isnan(pairs.eaf + pairs.target_eaf) | (rules.minor_frequencies is not None)
         unconfirmed = unknown | pairs.palindromic | _near_half(pairs)
         pairs = drop(pairs, (pairs.relation == Relation.ONE_ALLELE) & unconfirmed, Fate.ONE_ALLELE)
-        unknown = np.isnan(pairs.eaf + pairs.target_eaf) | (verdict.minor_frequencies is not None)
+        unknown = np.isnan(pairs.eaf + pairs.target_eaf) | (rules.minor_frequencies is not None)
         pairs = drop(pairs, pairs.palindromic & unknown, Fate.PALINDROME_NO_FREQUENCY)
         pairs = drop(pairs, pairs.palindromic & _near_half(pairs), Fate.PALINDROME_NEAR_HALF)
-    if not verdict.one_strand:
+    if not rules.one_strand:
         opposed = pairs.palindromic & ((pairs.turned_eaf() - 0.5) * (pairs.target_eaf - 0.5) < 0)
         pairs = replace(pairs, sign=np.where(opposed, -pairs.sign, pairs.sign))
-    gap = frequency_gap(pairs, folded=verdict.minor_frequencies is not None)
+    gap = frequency_gap(pairs, folded=rules.minor_frequencies is not None)
     pairs = drop(pairs, gap >= FREQUENCY_TOLERANCE - _ROUNDING / 1000, Fate.FREQUENCY_DIFFERS)
+    pairs = drop(pairs, _mirrored_indels(pairs, rows, target), Fate.OTHER_INDEL)
     fates[pairs.row] = Fate.KEPT
     return pairs, fates
 
@@ -135,6 +146,32 @@ def frequency_gap(pairs: Pairs, folded: bool) -> Floats:
         if fold.any()
         else gap
     )
+
+
+def _at_other_positions(rows: pl.DataFrame, pairs: Pairs, target: Target, fates: NDArray[np.uint8]) -> Ints:
+    """The rows that found nothing at their position, though the target has their id."""
+    absent = fates == Fate.ABSENT
+    absent[pairs.row] = False
+    if not len(places := np.flatnonzero(absent)):
+        return places
+    return places[target.by_id.pairs(id_keys(rows["variant"].gather(places)))[0]]
+
+
+def _mirrored_indels(pairs: Pairs, rows: pl.DataFrame, target: Target) -> Bools:
+    """A deletion and an insertion at one position have the same two alleles, so only ids and frequencies differ."""
+    suspect = target.indel[pairs.target_row]
+    if not suspect.any():
+        return suspect
+    indels = pairs.take(suspect)
+    ours, theirs = rows["variant"].gather(indels.row), target.variants["variant"].gather(indels.target_row)
+    both_rs = (ours.str.contains(_RS_ID) & theirs.str.contains(_RS_ID)).fill_null(False).to_numpy()
+    minor = 0.5 - np.abs(np.array([indels.eaf, indels.target_eaf]) - 0.5)
+    low, high = minor.min(0), minor.max(0)
+    far = (high > _INDEL_RATIO * low) & (high - low > _INDEL_GAP)
+    # dbSNP merges ids, so two of them prove nothing where the frequencies agree.
+    unconfirmed = both_rs & np.isnan(low) & (indels.sign < 0)
+    suspect[suspect] = (far | unconfirmed) & ~(both_rs & indels.same_id(rows, target))
+    return suspect
 
 
 def _near_half(pairs: Pairs) -> Bools:
@@ -219,14 +256,14 @@ def _among_repeats(pairs: Pairs, rows: pl.DataFrame, target: Target) -> NDArray[
     return fates
 
 
-def _turned(rows: pl.DataFrame, target: Target, pairs: Pairs, verdict: AlignmentRules) -> pl.DataFrame:
+def _flipped(rows: pl.DataFrame, target: Target, pairs: Pairs, rules: AlignmentRules) -> pl.DataFrame:
     kept = rows
     if len(pairs.row) < rows.height:
         chosen = np.zeros(rows.height, bool)
         chosen[pairs.row] = True
         kept = rows.filter(chosen)
     eaf = pairs.turned_eaf()
-    if verdict.minor_frequencies == "rows":
+    if rules.minor_frequencies == "rows":
         eaf = np.where(
             pairs.target_eaf > 0.5, 1 - pairs.eaf, np.where(np.isnan(pairs.target_eaf), np.nan, pairs.eaf)
         )

@@ -50,31 +50,42 @@ def check_file(
     *,
     options: ReadOptions | None = None,
     need_alleles: bool = True,
+    forward_strand: bool = False,
 ) -> AlignmentRules:
     """Decides how to align a file from a sample of its rows, or refuses it.
 
     The sample should lie in regions that the target covers. A few thousand variants are plenty, and more are thinned.
     `options` lets a message name the right flag. `need_alleles=False` is for analyses that use no sign.
+    `forward_strand` is the user's word that both are on one strand, which the letters must not belie.
     """
     rows, target = with_variant_columns(rows), Target.of(target)
     context = _Context(label, target_label, options or ReadOptions())
     if need_alleles:
         require_columns(rows, ["effect_allele"], "Aligning effects", label, options)
         require_columns(target.variants, ["effect_allele"], "Aligning effects", target_label)
-    placed = position_keys(rows).any() and target.positions.any()
-    match_by: Literal["position", "id"] = "position" if placed else "id"
+    has_positions = position_keys(rows).any() and target.positions.any()
+    match_by: Literal["position", "id"] = "position" if has_positions else "id"
     rows = _thinned(rows, target, match_by)
     variants = rows.group_by(VARIANT_COLUMNS[:-1]).agg(pl.col("eaf").median()).sort("chrom", "pos", "variant")
     pairs = _best_pairs(find_pairs(variants, target, match_by))
-    if placed:
+    if has_positions:
         _check_build(variants, target, pairs, context)
     _check_overlap(variants, target, pairs, context)
     fitting = pairs.take(pairs.relation < Relation.NO_ALLELES)
     minor = _judge_frequencies(variants, target, fitting.take(~fitting.palindromic), context)
-    one_strand = _on_one_strand(variants, pairs, minor is not None)
-    verdict = AlignmentRules(match_by, one_strand, minor, need_alleles, target_label)
-    _check_repeats(rows, target, verdict, context)
-    return replace(verdict, notes=_notes(verdict, context))
+    n_same, n_other = _count_strands(variants, pairs)
+    stray = n_other > STRAY_STRAND * (n_same + n_other)
+    require(
+        not (forward_strand and stray),
+        f"{context.both} are not on one strand: {n_other:,} of {n_same + n_other:,} variants that are not "
+        "palindromes match only on the other strand. Leave out `forward_strand`.",
+    )
+    one_strand = forward_strand or (
+        n_same >= ENOUGH and not stray and (minor is not None or _palindromes_agree(pairs))
+    )
+    rules = AlignmentRules(match_by, one_strand, minor, need_alleles, target_label)
+    _check_repeats(rows, target, rules, context)
+    return replace(rules, notes=_notes(rules, context))
 
 
 def _thinned(rows: pl.DataFrame, target: Target, match_by: str) -> pl.DataFrame:
@@ -114,7 +125,7 @@ def _check_build(variants: pl.DataFrame, target: Target, pairs: Pairs, context: 
             raise InputError(
                 f"{context.both} seem to be on different genome builds: {here['variant']} is at "
                 f"{here['chrom']}:{here['pos']} in one and {there['chrom']}:{there['pos']} in the other, and most "
-                f"shared ids differ likewise. Lift one over, "
+                f"shared ids differ likewise. Give a `chain`, "
                 f"or match by id with {context.options.flag('columns')} pos=."
             )
     compared = pairs.take(pairs.relation != Relation.NO_ALLELES)
@@ -131,7 +142,7 @@ def _check_build(variants: pl.DataFrame, target: Target, pairs: Pairs, context: 
     ):
         raise InputError(
             f"{context.both} seem to be on different genome builds: they share {len(sites):,} positions, "
-            f"and the alleles fit at {n_fit:,}, as they could by chance. Lift one over to the other's build."
+            f"and the alleles fit at {n_fit:,}, as they could by chance. Give a `chain` to lift one over."
         )
 
 
@@ -205,7 +216,8 @@ def _judge_frequencies(
     return minor
 
 
-def _on_one_strand(variants: pl.DataFrame, pairs: Pairs, minor_frequencies: bool) -> bool:
+def _count_strands(variants: pl.DataFrame, pairs: Pairs) -> tuple[int, int]:
+    """Of the variants that are not palindromes, how many match by letter and how many on the other strand."""
     plain = pairs.take(~pairs.palindromic)
     n_same = np.isin(plain.relation, [Relation.SAME_LETTERS, Relation.ONE_ALLELE]).sum()
     # A lone allele from the other strand looks like a different allele.
@@ -213,11 +225,11 @@ def _on_one_strand(variants: pl.DataFrame, pairs: Pairs, minor_frequencies: bool
     n_other = np.sum(
         (plain.relation == Relation.OTHER_STRAND) | (lone & (plain.relation == Relation.DIFFERENT))
     )
-    if n_same < ENOUGH or n_other > STRAY_STRAND * (n_same + n_other):
-        return False
-    if minor_frequencies:
-        return True
-    # An earlier strand correction mends every variant but the palindromes, and only frequencies show it.
+    return int(n_same), int(n_other)
+
+
+def _palindromes_agree(pairs: Pairs) -> bool:
+    """An earlier strand correction mends every variant but the palindromes, and only frequencies show it."""
     clear = pairs.take(
         (pairs.sign != 0) & (np.abs(pairs.target_eaf - 0.5) > 0.15) & (np.abs(pairs.eaf - 0.5) > 0.15)
     )
@@ -231,8 +243,8 @@ def _all_minor(frequencies: pl.Series) -> bool:
     return not (frequencies > 0.5).any()
 
 
-def _check_repeats(rows: pl.DataFrame, target: Target, verdict: AlignmentRules, context: _Context) -> None:
-    fates = decide(rows, target, verdict)[1]
+def _check_repeats(rows: pl.DataFrame, target: Target, rules: AlignmentRules, context: _Context) -> None:
+    fates = decide(rows, target, rules)[1]
     n_contradicted, n_kept = np.sum(fates == Fate.CONTRADICTED), np.sum(fates <= Fate.COLLAPSED)
     require(
         n_contradicted < ENOUGH or n_contradicted <= 2 * n_kept,
@@ -241,15 +253,16 @@ def _check_repeats(rows: pl.DataFrame, target: Target, verdict: AlignmentRules, 
     )
 
 
-def _notes(verdict: AlignmentRules, context: _Context) -> tuple[str, ...]:
+def _notes(rules: AlignmentRules, context: _Context) -> tuple[str, ...]:
     strand = (
         "They use one strand, so palindromic variants were aligned by letter."
-        if verdict.one_strand
-        else "They are not shown to use one strand, so palindromic variants were aligned by frequency or dropped."
+        if rules.one_strand
+        else "They are not shown to use one strand, so palindromic variants were aligned by frequency or dropped. "
+        "If both are on the forward strand, give `forward_strand`."
     )
-    notes = [f"Matched {context.label} to {context.target_label} by {verdict.match_by}. {strand}"]
-    if verdict.minor_frequencies:
-        which = context.label if verdict.minor_frequencies == "rows" else context.target_label
+    notes = [f"Matched {context.label} to {context.target_label} by {rules.match_by}. {strand}"]
+    if rules.minor_frequencies:
+        which = context.label if rules.minor_frequencies == "rows" else context.target_label
         notes.append(
             f"The frequencies of {which} are of the minor allele, not the effect allele, and were read so."
         )

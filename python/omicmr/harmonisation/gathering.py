@@ -69,14 +69,14 @@ def gather_exposures(sources: Tables, options: ReadOptions, is_candidate: Choose
 def at_sites_of(variants: pl.DataFrame) -> Chooser:
     """Chooses rows by position or by id, so that a file on another build shows itself."""
     positions = position_keys(variants)
-    by_position, by_id, all_placed = KeySet(positions), KeySet(id_keys(variants["variant"])), positions.all()
+    by_position, by_id, all_have_positions = KeySet(positions), KeySet(id_keys(variants["variant"])), positions.all()
 
     def choose(rows: pl.DataFrame) -> Bools:
         keys = position_keys(rows)
         found = by_position.holds(keys)
         # Ids are slow to look up, and add nothing where positions find the same variants.
         if (
-            all_placed
+            all_have_positions
             and keys.all()
             and 2 * by_id.holds(id_keys(rows["variant"].filter(found))).sum() > found.sum()
         ):

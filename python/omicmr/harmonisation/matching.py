@@ -48,8 +48,13 @@ class Target:
         return KeyIndex(id_keys(self.variants["variant"]))
 
     @cached_property
-    def all_placed(self) -> bool:
+    def all_have_positions(self) -> bool:
         return bool(self.positions.all())
+
+    @cached_property
+    def indel(self) -> Bools:
+        effect, other = (self.variants[name].str.len_bytes() for name in ("effect_allele", "other_allele"))
+        return (effect != other).fill_null(False).to_numpy()
 
     @cached_property
     def palindromic(self) -> Bools:
@@ -62,7 +67,7 @@ class Pairs:
 
     Attributes:
         sign: By the letters, 1 if the effect alleles are the same and -1 if they are swapped.
-        eaf: The row's frequency, not yet turned.
+        eaf: The row's frequency, not yet flipped.
     """
 
     row: Ints
@@ -110,7 +115,7 @@ def _by_id(rows: pl.DataFrame, target: Target) -> tuple[Ints, Ints]:
 def _by_position(rows: pl.DataFrame, target: Target) -> tuple[Ints, Ints]:
     keys = position_keys(rows)
     row, target_row = target.by_position.pairs(keys)
-    if target.all_placed and keys.all():
+    if target.all_have_positions and keys.all():
         return row, target_row
     id_row, id_target_row = _by_id(rows, target)
     unplaced = (keys[id_row] == 0) | (target.positions[id_target_row] == 0)

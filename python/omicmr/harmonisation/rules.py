@@ -1,4 +1,4 @@
-"""What a survey found out about a file as a whole."""
+"""What `check_file` found out about a file as a whole."""
 
 from dataclasses import dataclass
 from typing import Literal
