@@ -58,6 +58,7 @@ def open_scan(
     chain: FilePath | None = None,
     maf: float = 0.0,
     cohort: Genotypes | None = None,
+    forward_strand: bool = False,
 ) -> Iterator["Scan"]:
     """
     Args:
@@ -65,7 +66,9 @@ def open_scan(
         cohort: The genotypes of people whose outcomes were measured. They are the reference unless `ld` has one.
     """
     with ExitStack() as stack:
-        opener = Opener(stack, None if chain is None else read_chain(chain), execution.threads)
+        opener = Opener(
+            stack, None if chain is None else read_chain(chain), forward_strand, execution.threads
+        )
         yield Scan(opener, exposures, outcomes, ld, scope, execution, maf, cohort)
 
 
@@ -229,7 +232,11 @@ class Scan:
         if cohort is None or reference is None or reference.genotypes is cohort:
             return cohort and reference, None
         return judge_cohort(
-            reference, Reference.of_genotypes(cohort), routes_with(opener.chain), opener.threads
+            reference,
+            Reference.of_genotypes(cohort),
+            routes_with(opener.chain),
+            opener.forward_strand,
+            opener.threads,
         )
 
     def _ld_label(self) -> str | None:

@@ -43,6 +43,7 @@ class Opener:
 
     stack: ExitStack
     chain: Chain | None
+    forward_strand: bool
     threads: int
 
     def exposures(self, given: Statistics, reference: Reference | None, ld: LdInput, scope: Scope) -> Side:
@@ -107,7 +108,9 @@ class Opener:
         signed = needs.alleles and (
             reference.genotypes is not None or reference.has_alleles or needs.same_units
         )
-        notes = Judge(placement, routes_with(self.chain), given.options, signed, self.threads).judge()
+        notes = Judge(
+            placement, routes_with(self.chain), given.options, signed, self.forward_strand, self.threads
+        ).judge()
         return Side(placement, name_traits(placement), notes)
 
 
