@@ -16,7 +16,7 @@ from omicmr.io.ownership import command_of
 from omicmr.io.result_folder import read_folder, write_folder
 from omicmr.io.result_tables import AnyTable, ResultTables
 from omicmr.report.findings import findings_of, has_report
-from omicmr.report.plots import bma, classical, grid, loci, locus, scans, simulations
+from omicmr.report.plots import bma, classical, discoveries, grid, loci, locus, scans, simulations
 from omicmr.report.plots.canvas import Plot
 from omicmr.report.run import Run
 from omicmr.report.text import summary
@@ -91,6 +91,8 @@ class Result:
     plot_mse = _plot_method(simulations.mse, "evaluate bma")
     plot_error_rates = _plot_method(simulations.error_rates, "evaluate link")
     plot_power = _plot_method(simulations.power, "evaluate link")
+    plot_discoveries = _plot_method(discoveries.discoveries, "evaluate bma-error", "evaluate crowded")
+    plot_calibration = _plot_method(discoveries.calibration, "evaluate bma-error", "evaluate crowded")
     plot_truth = _plot_method(simulations.truth, "demo")
 
     def __init__(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import omicmr
-from omicmr.methods.classical.weighted_regression import two_sided_p
 from omicmr.methods.multiple_testing import benjamini_hochberg
+from omicmr.methods.tails import two_sided_p
 from omicmr.simulation.haplotypes import simulated_genotypes
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
 from tests.studies import WINDOW

@@ -1,5 +1,8 @@
 """What is said and drawn of the verdicts, on a made-up screen whose least p belongs to a gene that is only linked."""
 
+import re
+
+import numpy as np
 import polars as pl
 import pytest
 
@@ -115,3 +118,22 @@ def test_a_screen_too_large_to_hold_keeps_every_finding_in_a_small_page(tmp_path
     assert held["verdict"].count("causal") == causal == 40
     assert "100,000 pairs tested among 1,000 exposures and 100 outcomes, 40 are causal" in result.findings[0]
     assert f"{CAUSAL} for {outcome_name(0)}" in result.findings[0]
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 20])
+def test_a_binary_outcome_has_the_same_odds_ratio_in_words_and_in_plots(scale, monkeypatch):
+    def binary(table):
+        table = table.with_columns(pl.col("beta", "ci_low", "ci_high") * scale)
+        return table.with_columns(odds_ratio=pl.col("beta").exp())
+
+    result = with_evidence(screen(5, 1), binary)
+    ratio, figure = np.exp(0.27 * scale), result.plot_evidence()
+    axes = figure.axes[1]
+    assert float(re.search(r"odds ratio per unit of (\S+)", result.findings[1])[1]) == pytest.approx(
+        ratio, rel=0.01
+    )
+    assert float(axes.texts[0].get_text().split()[0]) == pytest.approx(ratio, rel=0.01)
+    ticks = [float(label.get_text()) for label in axes.get_xticklabels()]
+    assert axes.get_xlabel().startswith("Odds ratio") and len(ticks) >= 3 and 1 in ticks
+    np.testing.assert_allclose(np.exp(axes.get_xticks()), ticks)
+    assert faults(figure, monkeypatch) == []

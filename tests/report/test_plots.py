@@ -30,7 +30,9 @@ def test_every_plot_draws_with_no_text_cut_or_overlapping_and_leaves_matplotlib_
     folders, capsys, monkeypatch
 ):
     listed = {f"plot_{plot}" for plots in PLOTS.values() for plot in plots}
-    assert listed | {"plot_evidence"} == {name for name in vars(omicmr.Result) if name.startswith("plot_")}
+    assert listed | {"plot_evidence", "plot_discoveries", "plot_calibration"} == {
+        name for name in vars(omicmr.Result) if name.startswith("plot_")
+    }
     before = dict(dict.items(matplotlib.rcParams))
     for name, plots in PLOTS.items():
         result = omicmr.load(folders[name])

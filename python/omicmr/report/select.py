@@ -57,6 +57,11 @@ def intervals(table: pl.DataFrame, beta: str = "beta", se: str = "se") -> tuple[
     )
 
 
+def has_odds_ratios(table: pl.DataFrame) -> bool:
+    """Whether every estimate is a log odds ratio."""
+    return has_values(table, "odds_ratio") and table["odds_ratio"].count() == table["beta"].count()
+
+
 def leading(table: pl.DataFrame, top: int) -> pl.DataFrame:
     require(top >= 1, f"`top` must be at least 1, not {top}.")
     return table.head(top)

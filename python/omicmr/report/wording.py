@@ -37,6 +37,10 @@ _METHODS = {
     "cond": "conditional coloc",
     "mask": "masked coloc",
     "susie": "SuSiE coloc",
+    "robust": "robust MR-BMA",
+    "robust_unknown": "robust MR-BMA with the errors' correlation unknown",
+    "published": "published MR-BMA",
+    "published_unflagged": "published MR-BMA without flagged variants",
     "joint": "the joint model",
     "ctwas": "cTWAS's model",
 }

@@ -20,6 +20,8 @@ _FINDINGS: dict[str, Callable[[Run], Findings]] = {
     "harmonise": instruments.HarmoniseFindings,
     "evaluate bma": simulations.BmaStudyFindings,
     "evaluate link": simulations.LinkStudyFindings,
+    "evaluate bma-error": simulations.BmaErrorStudyFindings,
+    "evaluate crowded": simulations.CrowdedStudyFindings,
     "demo": simulations.DemoFindings,
 }
 

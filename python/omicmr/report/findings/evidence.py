@@ -70,6 +70,12 @@ def leading_findings(verdicts: Verdicts) -> Iterator[str]:
         if instruments := pair.get("n_instruments"):
             strength = f" (F = {figure(pair['f'])})" if pair.get("f") else ""
             parts.append(count(int(instruments), "instrument") + strength)
+        if pair["verdict"] == "colocalised" and pair.get("signal_pip") is not None:
+            parts.append(
+                f"a probability of {probability(pair['signal_pip'])} that its signal drives the outcome"
+            )
+        if pair["verdict"] == "shared" and pair.get("set_pip") is not None:
+            parts.append(f"a probability of {probability(pair['set_pip'])} that a gene of its set is causal")
         rivals = f" Its rivals: {pair['rivals']}." if pair.get("rivals") else ""
         if parts:
             yield f"{subject} has {joined(parts)}.{rivals}"

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from omicmr.report.findings.base import Findings, Gallery, of_each
-from omicmr.report.plots import simulations
-from omicmr.report.select import Z_95
+from omicmr.report.plots import discoveries, simulations
+from omicmr.report.select import Z_95, has_values, numbers
 from omicmr.report.wording import FDR, count, joined, method_name
 
 _LEVEL = 0.05
@@ -120,6 +120,50 @@ def _of_scenario(own: pl.DataFrame) -> Iterator[str]:
             yield f"Power at an effect of {b_e:g} is {each}."
         else:
             yield f"With {_pleiotropy(own)} ({own['variation'][0]} design), the false-positive rate is {each}."
+
+
+class _DiscoveryStudyFindings(Findings):
+    def title(self) -> str:
+        return "Do the methods hold their false discovery rates, and with what power?"
+
+    def paragraphs(self) -> Iterator[str]:
+        rates = discoveries.scenarios(self.run).drop_nulls("fdr")
+        if rates.is_empty():
+            yield "No method gave a false discovery rate."
+        for own in rates.partition_by("method"):
+            worst = own.sort("fdr", descending=True, maintain_order=True).row(0, named=True)
+            where = f", at its worst of {len(own)} scenarios ({worst['scenario']})" * (len(own) > 1)
+            power = (
+                f" Its mean power is {np.nanmean(numbers(own, 'power')):.2f}."
+                if has_values(own, "power")
+                else ""
+            )
+            rate = f"the false discovery rate of {method_name(worst['method'])} is {worst['fdr']:.3f}"
+            yield f"At a nominal {FDR:.0%}, {rate}{where}.{power}"
+
+    def galleries(self) -> Iterator[Gallery]:
+        yield Gallery("", self.plots(discoveries.discoveries, discoveries.calibration))
+
+
+class BmaErrorStudyFindings(_DiscoveryStudyFindings, _StudyFindings):
+    def methods(self) -> Iterator[str]:
+        yield (
+            "Correlated exposures were simulated with errors in their genetic effects, and analysed by MR-BMA "
+            f"(Zuber et al. 2020), in these variations: {joined(self.run.distinct('summary', 'variation'), 20)}."
+        )
+        yield from self.compared()
+
+
+class CrowdedStudyFindings(_DiscoveryStudyFindings):
+    def methods(self) -> Iterator[str]:
+        variations, methods, scans = (
+            self.run.distinct("error_rates", name) for name in ("variation", "method", "scans")
+        )
+        yield f"Loci of genes that share their eQTLs were simulated, in these variations: {joined(variations, 20)}."
+        yield f"Each had up to {count(max(scans), 'scan')}."
+        yield f"The methods compared were {joined(map(method_name, methods), 20)}."
+        yield "Power is the number of true findings over the number of causal genes that are findable."
+        yield from self.seed()
 
 
 class DemoFindings(Findings):

@@ -10,7 +10,7 @@ from omicmr.report.plots.canvas import Into, Plot, dots, name_points, rows_heigh
 from omicmr.report.plots.forests import CAPTION, Series, draw_forest
 from omicmr.report.plots.style import BLUE, GUIDE, HALF_WIDTH, INK, PALE, RED, SLATE, style
 from omicmr.report.run import Run
-from omicmr.report.select import choose, intervals, leading, numbers, out_of, require_data
+from omicmr.report.select import choose, has_odds_ratios, intervals, leading, numbers, out_of, require_data
 from omicmr.report.verdicts import UNIVARIABLE
 from omicmr.report.wording import method_label, shorten
 
@@ -34,7 +34,7 @@ class _Pair(NamedTuple):
 
     @property
     def effect(self) -> str:
-        return f"Effect on {self.outcome} per unit of {self.exposure}"
+        return f"{self.outcome} per unit of {self.exposure}"
 
 
 def univariable_fits(run: Run) -> pl.DataFrame:
@@ -127,7 +127,7 @@ def forest(
     ]
     title = f"Instruments of {pair.title}{out_of(len(shown), len(pair.variants), 'most precise')}"
     plot = Plot(into, title, CAPTION, [rows_height(len(names))])
-    draw_forest(plot.axes, names, series, pair.effect)
+    draw_forest(plot.axes, names, series, pair.effect, has_odds_ratios(pair.fits))
     return plot.finish()
 
 
@@ -154,5 +154,5 @@ def leave_one_out(
     title = f"Leave-one-out estimates of {pair.title}{out_of(len(shown), len(variants), 'most influential')}"
     caption = "IVW estimates with 95% intervals. A row far from the others marks a result that rests on one variant."
     plot = Plot(into, title, caption, [rows_height(len(names))])
-    draw_forest(plot.axes, names, series, pair.effect)
+    draw_forest(plot.axes, names, series, pair.effect, has_odds_ratios(pair.fits))
     return plot.finish()

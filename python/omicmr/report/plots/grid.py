@@ -9,7 +9,16 @@ from omicmr.report.plots.forests import Series, draw_forest
 from omicmr.report.plots.scans import draw_verdicts, mark_verdicts, name_findings, neg_log10
 from omicmr.report.plots.style import BLUE, FAINT, GREY, RED, VERDICTS
 from omicmr.report.run import Run
-from omicmr.report.select import choose, has_values, intervals, leading, numbers, out_of, require_data
+from omicmr.report.select import (
+    choose,
+    has_odds_ratios,
+    has_values,
+    intervals,
+    leading,
+    numbers,
+    out_of,
+    require_data,
+)
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
 from omicmr.report.wording import FDR, shorten
 
@@ -102,8 +111,12 @@ def target(run: Run, exposure: str | None = None, *, top: int = 15, into: Into =
     """
     pairs, _ = _of_target(run, exposure)
     shown, name = leading(pairs, top), shorten(pairs["name"][0])
-    names, label, joint = shown["outcome"].to_list(), f"Effect per unit of {name}", has_values(pairs, "pip")
-    caption = "Effects have 95% intervals, and each is in its own outcome's units, or in log odds."
+    names, label, joint = (
+        shown["outcome"].to_list(),
+        f"the outcome per unit of {name}",
+        has_values(pairs, "pip"),
+    )
+    caption = "Estimates have 95% intervals. Unless all are odds ratios, each is in its outcome's units or log odds."
     title = f"The leading outcomes of {name}{out_of(len(shown), len(pairs))}"
     plot = Plot(into, title, caption, [rows_height(len(shown))], shares=(1, 1) if joint else (1,))
     if joint:
@@ -114,7 +127,7 @@ def target(run: Run, exposure: str | None = None, *, top: int = 15, into: Into =
         Series(rows[own], *intervals(shown.filter(own)), colour, marker, f"FDR {sign} {FDR:.0%}")
         for own, colour, marker, sign in ((found, RED, "D", "≤"), (~found, BLUE, "o", ">"))
     ]
-    draw_forest(plot.axes, names, series, label)
+    draw_forest(plot.axes, names, series, label, has_odds_ratios(shown))
     return plot.finish()
 
 

@@ -22,7 +22,16 @@ from omicmr.report.plots.canvas import (
 from omicmr.report.plots.forests import CAPTION, Series, draw_forest
 from omicmr.report.plots.style import BLUE, FAINT, GREY, GUIDE, HALF_WIDTH, PALE, VERDICTS, style
 from omicmr.report.run import Run, matching
-from omicmr.report.select import choose, has_values, intervals, leading, numbers, out_of, require_data
+from omicmr.report.select import (
+    choose,
+    has_odds_ratios,
+    has_values,
+    intervals,
+    leading,
+    numbers,
+    out_of,
+    require_data,
+)
 from omicmr.report.verdicts import FINDINGS, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
 from omicmr.report.wording import FDR, method_label, method_name, probability, shorten
 
@@ -60,7 +69,7 @@ def name_findings(
     name_points(axes, x[named], y[named], [names[row] for row in named])
 
 
-def draw_verdicts(plot: Plot, pairs: pl.DataFrame, names: list[str], label: str) -> None:
+def draw_verdicts(plot: Plot, pairs: pl.DataFrame, names: list[str], subject: str) -> None:
     """In two panels, a row for each pair: its pip, and its effect."""
     (left, right), rows = plot.panels[0], np.arange(len(pairs), dtype=float)
     pip, series = np.nan_to_num(numbers(pairs, "pip")), []
@@ -70,7 +79,7 @@ def draw_verdicts(plot: Plot, pairs: pl.DataFrame, names: list[str], label: str)
             series.append(Series(rows[own], *intervals(pairs.filter(own)), colour, marker, name))
     name_rows(left, names, ["" if value is None else probability(value) for value in pairs["pip"]])
     left.set(xlabel="Probability of being causal (pip)", xlim=(0, 1))
-    draw_forest(right, names, series, label, labelled=False)
+    draw_forest(right, names, series, subject, has_odds_ratios(pairs), labelled=False)
 
 
 class _Tests(NamedTuple):
@@ -126,7 +135,7 @@ def evidence(run: Run, outcome: str | None = None, *, top: int = 15, into: Into 
     )
     title = f"Verdicts for {outcome}{out_of(len(shown), len(pairs))}"
     plot = Plot(into, title, caption, [rows_height(len(shown))], shares=(1, 1))
-    draw_verdicts(plot, shown, names_of(shown), f"Effect on {outcome} per unit")
+    draw_verdicts(plot, shown, names_of(shown), f"{outcome} per unit")
     return plot.finish()
 
 
@@ -261,7 +270,7 @@ def estimates(
     shown = leading(order, top)
     places = {exposure: row for row, exposure in enumerate(shown["exposure"])}
     own, names, series = own.filter(pl.col("exposure").is_in(list(places))), names_of(shown), []
-    label = f"Effect on {shorten(own['outcome'][0])} per unit of "
+    label = f"{shorten(own['outcome'][0])} per unit of "
     if len(order) == 1 and len(methods) > 1:
         series.append(Series(np.arange(len(own), dtype=float), *intervals(own)))
         label, names, height = label + shorten(names[0]), [*map(method_label, own["method"])], len(own) * 1.0
@@ -275,5 +284,5 @@ def estimates(
     caption = CAPTION + " The ridge's intervals are not calibrated." * ("p_raw" in own)
     title = f"Estimates for {shorten(own['outcome'][0])}{out_of(len(shown), len(order))}"
     plot = Plot(into, title, caption, [rows_height(height)])
-    draw_forest(plot.axes, names, series, label)
+    draw_forest(plot.axes, names, series, label, has_odds_ratios(own))
     return plot.finish()
