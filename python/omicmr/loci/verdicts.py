@@ -40,10 +40,12 @@ class Judge:
         routes: list[Route],
         options: ReadOptions,
         need_alleles: bool,
+        forward_strand: bool,
         threads: int,
     ) -> None:
         self.placement, self.store, self.reference = placement, placement.store, placement.reference
         self.routes, self.options, self.need_alleles, self.threads = routes, options, need_alleles, threads
+        self.forward_strand = forward_strand
         n_traits = np.bincount(self.store.file_of, minlength=len(self.store.files))
         # Files of one trait each are sampled in the same bins, so that they share their tiles' cost.
         names = (zlib.crc32(trait.encode()) * (n_traits[file] > 1) for file, trait in self.store.series)
@@ -81,7 +83,13 @@ class Judge:
         table, label = cells.long_table(rows.sites), self.store.files[file].label
         target = self.reference.target_for(table, places[cells.site], self.threads)
         rules = check_file(
-            table, target, label, self.reference.role, options=self.options, need_alleles=self.need_alleles
+            table,
+            target,
+            label,
+            self.reference.role,
+            options=self.options,
+            need_alleles=self.need_alleles,
+            forward_strand=self.forward_strand,
         )
         self.placement.rules[file] = replace(rules, notes=())
         return rules.notes
@@ -200,7 +208,7 @@ class Judge:
 
 
 def judge_cohort(
-    reference: Reference, cohort: Reference, routes: list[Route], threads: int
+    reference: Reference, cohort: Reference, routes: list[Route], forward_strand: bool, threads: int
 ) -> tuple[Reference, AlignmentRules]:
     """The outcome cohort on the reference's build, and how to align the reference's variants to its own."""
     assert reference.genotypes is not None and cohort.genotypes is not None
@@ -216,7 +224,7 @@ def judge_cohort(
     chosen = _in_runs(reference.covered_by(cohort), reference)
     sample = reference.variants[chosen].with_columns(eaf=reference.genotypes.frequencies(chosen, threads))
     target = cohort.target_for(sample, cohort.places_of(sample["chrom"], sample["pos"]), threads)
-    rules = check_file(sample, target, reference.label, "the outcome cohort")
+    rules = check_file(sample, target, reference.label, "the outcome cohort", forward_strand=forward_strand)
     return cohort, replace(rules, notes=notes + rules.notes)
 
 
