@@ -20,8 +20,9 @@ class _Sample(_Posterior):
 
 class Regression:
     def __new__(
-        cls, gram: Floats, xty: Floats, yty: float, observations: int, precision: Floats, log_odds: Floats
+        cls, gram: Floats, xty: Floats, yty: float, observations: int, precision: Floats, log_odds: Floats, nuisances: int = 0,
     ) -> Regression: ...
+    def fit(self, models: Ints) -> tuple[Floats, Floats, Floats, Floats]: ...
     def enumerate(
         self, sizes: tuple[int, int], keep: int, threads: int, progress: _Progress = None
     ) -> _Posterior: ...

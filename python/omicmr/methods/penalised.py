@@ -1,12 +1,9 @@
 """Lars, lasso and elastic net without an intercept, tuned by cross-validation.
 
-scikit-learn makes the fit that is reported, and the core follows the folds' many paths. The objective
-is glmnet's without standardisation: RSS / 2n + penalty (l1_ratio |b|₁ + (1 - l1_ratio) |b|₂² / (2 rms(y))).
+The objective is glmnet's without standardisation:
+RSS / 2n + penalty (l1_ratio |b|₁ + (1 - l1_ratio) |b|₂² / (2 rms(y))).
 """
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +22,6 @@ FEW_COLUMNS = 20
 MAX_STEPS_PER_COLUMN = 20
 # Of y'y, for a step of coordinate descent. This is glmnet's rule and default.
 DESCENT_TOLERANCE = 1e-7
-
-Knots = Callable[[Floats, Floats, float], tuple[Floats, Floats]]
 
 
 class Fold(NamedTuple):
@@ -53,7 +48,7 @@ def fit_at_penalty(x: Floats, y: Floats, penalty: float, l1_ratio: float = 1.0) 
 def fit_at_fractions(x: Floats, y: Floats, fractions: Floats) -> Floats:
     """Lars on columns of unit length: a column of coefficients for each fraction of the last L1 norm."""
     whole = Fold(y, x.T @ x, x.T @ y, x[:0], y[:0])
-    paths = (_lars_path(whole, fractions, share, _knots) for share in _lars_stages(x))
+    paths = (_lars_path(whole, fractions, share) for share in _lars_stages(x))
     return next(path for path in paths if path.shape[1] == len(fractions))
 
 
@@ -83,7 +78,7 @@ def cross_validate_fraction(x: Floats, y: Floats, folds: Ints) -> tuple[Floats, 
     """The fractions tried and their mean squared errors."""
     parts = _split(x, y, folds)
     for share in _lars_stages(x):
-        errors = _squared_errors(parts, [_lars_path(part, FRACTIONS, share, _fold_knots) for part in parts])
+        errors = _squared_errors(parts, [_lars_path(part, FRACTIONS, share) for part in parts])
         if _past_minimum(errors):
             break
     return FRACTIONS[: errors.shape[1]], errors.mean(0)
@@ -118,35 +113,16 @@ def _past_minimum(errors: Floats) -> bool:
 
 def _knots(gram: Floats, xy: Floats, least_penalty: float) -> tuple[Floats, Floats]:
     """The lasso path of RSS / 2 + penalty |b|₁: the penalty and the coefficients at each knot."""
-    from sklearn.linear_model import lars_path_gram
-
-    # scikit-learn's tolerances are absolute, so the problem is given a fixed scale.
-    gram_scale, xy_scale = gram.diagonal().max(), np.abs(xy).max() / 1e4
-    if xy_scale == 0:
-        return np.zeros(1), np.zeros((len(xy), 1))
-    with _unchecked():
-        penalties, _, path = lars_path_gram(
-            xy / xy_scale,
-            gram / gram_scale,
-            n_samples=1,
-            method="lasso",
-            alpha_min=least_penalty / xy_scale,
-            max_iter=MAX_STEPS_PER_COLUMN * len(xy),
-        )
-    return penalties * xy_scale, path * (xy_scale / gram_scale)
-
-
-def _fold_knots(gram: Floats, xy: Floats, least_penalty: float) -> tuple[Floats, Floats]:
     return _core.lasso_knots(gram.ravel(), xy, least_penalty, MAX_STEPS_PER_COLUMN * len(xy))
 
 
 def _lasso_path(fold: Fold, penalties: Floats) -> Floats:
     wanted = len(fold.y) * penalties
-    knots, path = _fold_knots(fold.gram, fold.xy, wanted[-1])
+    knots, path = _knots(fold.gram, fold.xy, wanted[-1])
     return _interpolate(-wanted, -knots, path)
 
 
-def _lars_path(fold: Fold, fractions: Floats, least_share: float, knots: Knots) -> Floats:
+def _lars_path(fold: Fold, fractions: Floats, least_share: float) -> Floats:
     """Coefficients at the fractions that the path reaches before its penalty falls to `least_share`."""
     lengths = np.sqrt(fold.gram.diagonal())
     lengths[lengths == 0] = 1
@@ -154,7 +130,7 @@ def _lars_path(fold: Fold, fractions: Floats, least_share: float, knots: Knots) 
     least_squares = _solve_if_definite(gram, xy) if len(fold.y) > len(xy) else None
     if least_squares is None:
         least_share = 0.0
-    path = knots(gram, xy, least_share * np.abs(xy).max())[1]
+    path = _knots(gram, xy, least_share * np.abs(xy).max())[1]
     norms = np.abs(path).sum(0)
     wanted = fractions * (norms[-1] if least_squares is None else np.abs(least_squares).sum())
     return (
@@ -188,14 +164,3 @@ def _interpolate(wanted: Floats, knots: Floats, path: Floats) -> Floats:
 
 def _rms(y: Floats) -> float:
     return float(np.sqrt(y @ y / len(y))) or 1.0
-
-
-@contextmanager
-def _unchecked() -> Iterator[None]:
-    """Skips scikit-learn's checks of arguments, and its warnings at the degenerate end of a path."""
-    from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
-
-    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        yield

@@ -2,15 +2,21 @@
 
 use nalgebra::DMatrix;
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use omicmr_core::error::require;
 use omicmr_core::simd::Path;
-use omicmr_core::subsets::{self, Noise, PermutationTest, Posterior, Sizes, Statistic, Stopping};
+use omicmr_core::subsets::{
+    self, ModelFit, Noise, PermutationTest, Posterior, Sizes, Statistic, Stopping,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{matrix, vector};
 use crate::runtime::{run_with_progress, to_python_error};
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+type Fits<'py> = (Matrix<'py>, Matrix<'py>, Vector<'py>, Vector<'py>);
 
 /// MR-BMA's regression: cross-products and priors, with the noise variance integrated out.
 #[pyclass(frozen)]
@@ -19,6 +25,7 @@ pub struct Regression(pub subsets::Regression<DMatrix<f64>>);
 #[pymethods]
 impl Regression {
     #[new]
+    #[pyo3(signature = (gram, xty, yty, observations, precision, log_odds, nuisances=0))]
     fn new(
         gram: PyReadonlyArray2<f64>,
         xty: PyReadonlyArray1<f64>,
@@ -26,6 +33,7 @@ impl Regression {
         observations: u32,
         precision: PyReadonlyArray1<f64>,
         log_odds: PyReadonlyArray1<f64>,
+        nuisances: usize,
     ) -> PyResult<Self> {
         let (gram, xty) = (matrix(&gram), vector(&xty));
         let noise = Noise::Unknown { observations, yty };
@@ -42,8 +50,38 @@ impl Regression {
                 &[],
             )
         })
-        .map(Regression)
+        .map(|regression| Regression(regression.with_nuisance(nuisances)))
         .map_err(to_python_error)
+    }
+
+    /// For rows of columns, padded with -1: θ, the diagonal of A⁻¹, θ'Aθ and the log weight.
+    fn fit<'py>(&self, py: Python<'py>, models: PyReadonlyArray2<i64>) -> PyResult<Fits<'py>> {
+        let models = models.as_array();
+        let columns = self.0.columns() as i64;
+        require(models.iter().all(|&column| column < columns), || {
+            "A model names a column that the regression lacks.".into()
+        })
+        .map_err(to_python_error)?;
+        let (mut effects, mut variances) =
+            (Array2::zeros(models.dim()), Array2::zeros(models.dim()));
+        let (mut explained, mut log_weights) = (Vec::new(), Vec::new());
+        py.detach(|| {
+            let mut fit = ModelFit::default();
+            for (row, model) in models.rows().into_iter().enumerate() {
+                let members = model.iter().map_while(|&j| usize::try_from(j).ok());
+                log_weights.push(fit.solve(&self.0, &members.collect::<Vec<_>>()));
+                explained.push(fit.explained());
+                for (place, (effect, variance)) in fit.effects().enumerate() {
+                    (effects[[row, place]], variances[[row, place]]) = (effect, variance);
+                }
+            }
+        });
+        Ok((
+            effects.into_pyarray(py),
+            variances.into_pyarray(py),
+            explained.into_pyarray(py),
+            log_weights.into_pyarray(py),
+        ))
     }
 
     #[pyo3(signature = (sizes, keep, threads, progress=None))]
@@ -107,15 +145,14 @@ impl Regression {
             subsets::sample(&self.0, sizes, stopping, keep, seed, path, control)
         })?;
         let fields = posterior_to_dict(py, sample.posterior)?;
-        let draws = Array2::from_shape_fn(
-            (sample.draws.len(), sizes.max.min(self.0.columns())),
-            |(row, place)| {
+        let width = sample.draws.iter().map(|draw| draw.0.len()).max();
+        let draws =
+            Array2::from_shape_fn((sample.draws.len(), width.unwrap_or(0)), |(row, place)| {
                 sample.draws[row]
                     .0
                     .get(place)
                     .map_or(-1, |&column| column as i64)
-            },
-        );
+            });
         let counts: Vec<i64> = sample.draws.iter().map(|draw| draw.1 as i64).collect();
         fields.set_item("inclusion_se", sample.inclusion_se.into_pyarray(py))?;
         fields.set_item("draws", draws.into_pyarray(py))?;

@@ -3,7 +3,7 @@
 //! A model of at most K columns is held in K slots, each empty or holding a column. A step empties
 //! one slot and draws its new content from nothing and all other columns at once. So a column gives
 //! way to a correlated one in a single step, and each step yields the conditional probabilities of
-//! all columns, which are summed in place of the draws.
+//! all columns, which are summed in place of the draws. Each nuisance column adds a slot.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -33,7 +33,7 @@ impl Visits {
 }
 
 /// Sums of conditional expectations over steps.
-pub(super) struct Moments {
+pub(crate) struct Moments {
     pub inclusion: Padded,
     pub effects: Padded,
     pub by_size: Vec<f64>,
@@ -49,7 +49,7 @@ impl Moments {
     }
 }
 
-pub(super) struct Chain<'a, G> {
+pub(crate) struct Chain<'a, G> {
     pub factor: Factor<'a, G>,
     sizes: Sizes,
     path: Path,
@@ -74,26 +74,12 @@ impl<'a, G: Gram> Chain<'a, G> {
         mut random: Stream,
         path: Path,
     ) -> Self {
-        let columns = regression.columns();
         let start: Vec<usize> = regression
             .candidates()
             .sample(&mut random, sizes.max)
             .copied()
             .collect();
-        let mut factor = Factor::new(regression, path);
-        factor.move_to(&start);
-        let mut chain = Chain {
-            factor,
-            sizes,
-            path,
-            random,
-            slots: start.into_iter().map(Some).collect(),
-            weights: Padded::zeros(columns),
-            empty: 0.0,
-            total: 0.0,
-            steps: 0,
-            visits: Visits::new(columns),
-        };
+        let mut chain = Chain::at(regression, sizes, &start, random, path);
         for sweep in 0..burn_in {
             // Full models find the columns that explain the outcome only together.
             let full = sweep < burn_in / 4;
@@ -102,6 +88,33 @@ impl<'a, G: Gram> Chain<'a, G> {
         }
         chain.take_visits();
         chain
+    }
+
+    /// Starts from a model of an allowed size.
+    pub fn at(
+        regression: &'a Regression<G>,
+        sizes: Sizes,
+        start: &[usize],
+        random: Stream,
+        path: Path,
+    ) -> Self {
+        let columns = regression.columns();
+        let mut factor = Factor::new(regression, path);
+        factor.move_to(start);
+        let mut slots: Vec<_> = start.iter().copied().map(Some).collect();
+        slots.resize(sizes.max + columns - regression.counted, None);
+        Chain {
+            factor,
+            sizes,
+            path,
+            random,
+            slots,
+            weights: Padded::zeros(columns),
+            empty: 0.0,
+            total: 0.0,
+            steps: 0,
+            visits: Visits::new(columns),
+        }
     }
 
     /// Draws each slot once.
@@ -129,7 +142,7 @@ impl<'a, G: Gram> Chain<'a, G> {
     }
 
     /// The sums since the last call.
-    pub fn take_visits(&mut self) -> Visits {
+    pub(super) fn take_visits(&mut self) -> Visits {
         let mut visits = std::mem::replace(&mut self.visits, Visits::new(self.weights.len()));
         let slots = self.slots.len().max(1) as f64;
         for (stay, entry) in visits.stays.iter_mut().zip(visits.entries.iter()) {
@@ -139,12 +152,27 @@ impl<'a, G: Gram> Chain<'a, G> {
     }
 
     #[inline(always)]
+    fn size(&self) -> usize {
+        let counted = self.factor.regression().counted;
+        let members = self.factor.chosen().iter();
+        members.filter(|&&member| member < counted).count()
+    }
+
+    #[inline(always)]
     fn weigh(&mut self) {
-        let size = self.factor.chosen().len();
+        let size = self.size();
         // A model has more arrangements in the slots than the next smaller one, by this factor.
-        let free_slots = (self.slots.len() - size) as f64;
+        let free_slots = (self.slots.len() - self.factor.chosen().len()) as f64;
         let allowed = size >= self.sizes.min;
-        let (own, additions) = self.factor.weigh_additions(allowed, &mut self.weights);
+        let (counted, columns) = (self.factor.regression().counted, self.weights.len());
+        let barred = match size {
+            _ if !allowed => counted..columns,
+            _ if size == self.sizes.max => 0..counted,
+            _ => 0..0,
+        };
+        let (own, additions) =
+            self.factor
+                .weigh_additions_except(barred, allowed, &mut self.weights);
         self.empty = own * free_slots;
         self.total = self.empty + additions;
     }
@@ -193,10 +221,12 @@ impl<'a, G: Gram> Chain<'a, G> {
         for &member in self.factor.chosen() {
             moments.inclusion[member] += steps;
         }
-        let (own, size) = (steps * self.empty / self.total, self.factor.chosen().len());
+        let (own, size) = (steps * self.empty / self.total, self.size());
         self.factor
             .add_effects(own, &self.weights, &mut moments.effects);
-        moments.by_size[size] += own;
-        moments.by_size[size + 1] += steps - own;
+        let nuisances = &self.weights[self.factor.regression().counted..];
+        let same_size = own + nuisances.iter().sum::<f64>();
+        moments.by_size[size] += same_size;
+        moments.by_size[size + 1] += steps - same_size;
     }
 }

@@ -1,5 +1,7 @@
 //! One model's Cholesky factor, updated in place as columns enter and leave.
 
+use std::ops::Range;
+
 use super::powers::total;
 use super::row_updates::{Rotation, Schur, plan_rotations};
 use super::{Gram, Noise, Regression};
@@ -147,18 +149,31 @@ impl<'a, G: Gram> Factor<'a, G> {
     /// Writes the weights of this model with each column added, and 0 for its members. Returns its
     /// own weight, or 0 unless `with_own`, and their sum. No weight overflows, nor do all vanish.
     pub fn weigh_additions(&self, with_own: bool, weights: &mut Padded) -> (f64, f64) {
+        self.weigh_additions_except(0..0, with_own, weights)
+    }
+
+    /// As [`Self::weigh_additions`], with a weight of 0 for the `barred` columns.
+    pub(super) fn weigh_additions_except(
+        &self,
+        barred: Range<usize>,
+        with_own: bool,
+        weights: &mut Padded,
+    ) -> (f64, f64) {
         dispatch!(self.path, |simd| {
             if let Noise::Unknown {
                 observations: observations @ 2..,
                 yty,
             } = self.regression.noise
             {
-                let total = self.write_odds(simd, observations, yty, weights);
+                self.write_odds(simd, observations, yty, weights);
+                weights[barred.clone()].fill(0.0);
+                let total = total(weights);
                 if (1e-200..1e200).contains(&total) {
                     return (f64::from(with_own), total);
                 }
             }
             self.score_additions(weights);
+            weights[barred].fill(f64::NEG_INFINITY);
             let own = if with_own {
                 self.log_weight()
             } else {
@@ -338,10 +353,10 @@ impl<'a, G: Gram> Factor<'a, G> {
         }
     }
 
-    /// Writes each addition's weight over this model's, and returns their sum. Powers cost a third
-    /// as much as logarithms and an exponential, but may overflow.
+    /// Writes each addition's weight over this model's. Powers cost a third as much as
+    /// logarithms and an exponential, but may overflow.
     #[inline(always)]
-    fn write_odds(&self, simd: impl Simd, observations: u32, yty: f64, odds: &mut Padded) -> f64 {
+    fn write_odds(&self, simd: impl Simd, observations: u32, yty: f64, odds: &mut Padded) {
         let rss = yty - self.explained();
         let mut first = 0;
         while first < odds.lanes().len() {
@@ -355,7 +370,6 @@ impl<'a, G: Gram> Factor<'a, G> {
         for &member in &self.members {
             odds[member] = 0.0;
         }
-        total(odds)
     }
 
     /// Does N vectors, and returns N. Each stage goes over all of them, which hides its latency.

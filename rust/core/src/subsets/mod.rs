@@ -5,6 +5,7 @@ mod chain;
 mod enumeration;
 mod factor;
 mod lane_walk;
+mod model_fit;
 mod permutations;
 mod powers;
 mod regression;
@@ -16,10 +17,13 @@ mod tally;
 #[cfg(test)]
 pub(crate) mod testing;
 
+pub(crate) use chain::Chain;
 pub use enumeration::{enumerate, model_count};
 pub use factor::Factor;
+pub use model_fit::ModelFit;
 pub use permutations::{PermutationTest, Statistic};
 pub use regression::{Gram, Noise, Regression, Sizes};
+pub(crate) use sampler::CHAINS;
 pub use sampler::{Sample, Stopping, sample};
 pub use shotgun::shotgun;
 pub use tally::{Model, Posterior, Tally};

@@ -91,6 +91,8 @@ pub struct Regression<G> {
     pub log_odds: Padded,
     /// The columns that are in every model. Bayes factors are against these alone.
     pub fixed: Vec<usize>,
+    /// The columns before this one count toward a model's size. See [`Self::with_nuisance`].
+    pub(crate) counted: usize,
     /// log odds + ½ log precision: what a column adds to a log weight, whatever the data.
     pub(super) log_entry: Padded,
     /// exp(log_entry)
@@ -145,18 +147,26 @@ impl<G: Gram> Regression<G> {
             precision: Padded::from_fn(columns, 1.0, |j| precision[j]),
             log_odds: Padded::from_fn(columns, never, |j| log_odds[j]),
             fixed: fixed.to_vec(),
+            counted: columns,
             log_entry: Padded::from_fn(columns, never, entry),
             entry: Padded::from_fn(columns, 0.0, |j| entry(j).exp()),
         })
+    }
+
+    /// Makes the last `count` columns nuisances, which only the sampler tells from the others. Any
+    /// number of them may be in a model, and the sampler does not wait for them to be precise.
+    pub fn with_nuisance(mut self, count: usize) -> Self {
+        self.counted = self.columns().saturating_sub(count);
+        self
     }
 
     pub fn columns(&self) -> usize {
         self.xty.len()
     }
 
-    /// The columns that may enter or leave a model.
+    /// The columns that may enter or leave a model, apart from nuisances.
     pub fn candidates(&self) -> Vec<usize> {
         let may_enter = |&column: &usize| self.log_entry[column].is_finite();
-        (0..self.columns()).filter(may_enter).collect()
+        (0..self.counted).filter(may_enter).collect()
     }
 }

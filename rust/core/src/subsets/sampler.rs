@@ -10,7 +10,7 @@ use crate::random::stream;
 use crate::simd::{Path, add_scaled};
 use crate::{Control, Result};
 
-const CHAINS: usize = 8;
+pub(crate) const CHAINS: usize = 8;
 const BURN_IN: u64 = 48;
 /// A chain holds from this many batches to twice as many, when they are joined in pairs.
 const BATCHES: usize = 8;
@@ -37,7 +37,7 @@ pub struct Sample {
     pub sweeps: u64,
 }
 
-/// Progress is in sweeps.
+/// Progress is in sweeps. With a `keep` of 0, neither the best models nor the evidence is sought.
 pub fn sample<G: Gram + Sync>(
     regression: &Regression<G>,
     sizes: Sizes,
@@ -73,20 +73,19 @@ pub fn sample<G: Gram + Sync>(
             .map(|column| batch_means::estimate(&batches, length as f64, column))
             .unzip();
         let sweeps = runs[0].sweeps * CHAINS as u64;
-        let precise = inclusion_se.iter().all(|&se| se <= stopping.precision);
+        let precise = inclusion_se[..regression.counted]
+            .iter()
+            .all(|&se| se <= stopping.precision);
         if precise || sweeps >= stopping.most_sweeps {
-            let scout = shotgun(
-                regression,
-                sizes,
-                SCOUT_ITERATIONS,
-                keep,
-                seed,
-                path,
-                &Control::default(),
-            )?;
+            let (best, log_evidence) = if keep == 0 {
+                (Vec::new(), f64::NAN)
+            } else {
+                let quiet = &Control::default();
+                let scout = shotgun(regression, sizes, SCOUT_ITERATIONS, keep, seed, path, quiet)?;
+                best_models(&runs, scout.best, sizes, keep)
+            };
             let draws = count_draws(&runs);
             let (effects, by_size) = pool_moments(&runs, &inclusion, sizes);
-            let (best, log_evidence) = best_models(&runs, scout.best, sizes, keep);
             return Ok(Sample {
                 posterior: Posterior {
                     inclusion,
