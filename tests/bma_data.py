@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from omicmr.methods.bma.search import Prior, Problem
+from omicmr.methods.bma.search import ExposurePriors, Problem
 from tests.shared import SHARED
 
 AMD_30, AMD_49 = SHARED / "data/amd/amd_30.tsv", SHARED / "data/amd/amd_49.tsv"
@@ -30,4 +30,4 @@ def weighted(wide, outcome="amd", exclude=()):
 
 
 def problem_of(x, y, *prior):
-    return Problem(x, y, Prior.uniform(x.shape[1], *prior))
+    return Problem.of(x, y, ExposurePriors.uniform(x.shape[1], *prior))

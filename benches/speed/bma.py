@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 import omicmr
 from benches.harness import Comparison, timed, timed_cli
 from omicmr.methods.bma.permutations import permutation_test
-from omicmr.methods.bma.search import Search, average_models
+from omicmr.methods.bma.search import ModelSearch, average_models
 from tests.bma_data import AMD_30, FLAGGED, problem_of, read, weighted
 from tests.reference import bma as twin
 
@@ -25,19 +25,19 @@ def comparisons():
         per_model = timed(lambda: regression.score(batch), 30).per(BATCH)
         yield from _enumeration(problem, per_model)
         yield from _shotgun(problem, regression)
-        yield from _permutations(problem, per_model)
+        yield from _permutations(x, y, problem.prior, per_model)
     both = per_model.times(2 * MODELS)
     for interface, ours in (
-        ("python", timed(lambda: omicmr.bma(AMD_30, outcome="amd"))),
-        ("cli", timed_cli("bma", AMD_30, "--outcome", "amd")),
+        ("python", timed(lambda: omicmr.bma(AMD_30, outcome="amd", model="published"))),
+        ("cli", timed_cli("bma", AMD_30, "--outcome", "amd", "--model", "published")),
     ):
-        yield Comparison("bma, defaults", interface, "AMD", ours, "NumPy, the two enumerations alone", both)
+        yield Comparison("bma, published", interface, "AMD", ours, "NumPy, the two enumerations alone", both)
 
 
 def _enumeration(problem, per_model):
     # They take turns, so that a shared machine's changes of pace fall on both alike.
     runs = [
-        [timed(partial(average_models, problem, Search("exact", threads=t)), 1) for t in (1, 2)]
+        [timed(partial(average_models, problem, ModelSearch("exact", threads=t)), 1) for t in (1, 2)]
         for _ in range(15)
     ]
     one, two = (
@@ -49,7 +49,7 @@ def _enumeration(problem, per_model):
 
 
 def _shotgun(problem, regression):
-    ours = timed(lambda: average_models(problem, Search("shotgun", 1, 12, iterations=ITERATIONS)))
+    ours = timed(lambda: average_models(problem, ModelSearch("shotgun", 1, 12, iterations=ITERATIONS)))
     plain = timed(lambda: twin.shotgun(regression, 1, 12, TWIN_ITERATIONS, 1), 1)
     remembering = timed(lambda: twin.shotgun(regression, 1, 12, ITERATIONS, 1, remember=True), 1)
     row = ("bma shotgun", "kernel", "100,000 iterations", ours)
@@ -57,9 +57,9 @@ def _shotgun(problem, regression):
     yield Comparison(*row, "NumPy twin that remembers", remembering)
 
 
-def _permutations(problem, per_model):
-    ours = timed(lambda: permutation_test(problem, Search(threads=2), PERMUTATIONS), 1)
-    batched = timed(lambda: twin.permutation_test(problem.x, problem.y, 5, TWIN_PERMUTATIONS, 1), 1)
+def _permutations(x, y, prior, per_model):
+    ours = timed(lambda: permutation_test(x, y, prior, ModelSearch(threads=2), PERMUTATIONS), 1)
+    batched = timed(lambda: twin.permutation_test(x, y, 5, TWIN_PERMUTATIONS, 1), 1)
     row = ("bma permutations, 2 threads", "kernel", "100,000 of AMD", ours)
     yield Comparison(*row, "batched NumPy, 20M models", per_model.times(20e6), 1)
     yield Comparison(*row, "NumPy twin", batched.times(PERMUTATIONS / TWIN_PERMUTATIONS))

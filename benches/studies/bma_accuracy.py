@@ -5,7 +5,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from omicmr.methods.bma.permutations import permutation_test
-from omicmr.methods.bma.search import Search, average_models
+from omicmr.methods.bma.search import ExposurePriors, ModelSearch, average_models
 from tests.bma_data import AMD_30, AMD_49, FLAGGED, problem_of, read, weighted
 from tests.shared import SHARED
 
@@ -14,8 +14,8 @@ SEEDS, NULLS, NULL_PERMUTATIONS = 40, 1000, 19
 
 def sampler_errors(name, x, y, max_size):
     problem = problem_of(x, y)
-    exact = average_models(problem, Search("exact", 0, max_size)).mip
-    runs = [average_models(problem, Search("sampler", 0, max_size, seed=seed)) for seed in range(SEEDS)]
+    exact = average_models(problem, ModelSearch("exact", 0, max_size)).mip
+    runs = [average_models(problem, ModelSearch("sampler", 0, max_size, seed=seed)) for seed in range(SEEDS)]
     mips, stated = np.array([run.mip for run in runs]), np.array([run.mip_se for run in runs])
     ratios = mips.std(0, ddof=1) / np.sqrt((stated**2).mean(0))
     errors = np.abs(mips - exact)
@@ -28,15 +28,18 @@ def sampler_errors(name, x, y, max_size):
 
 def permutation_errors(x, y):
     oracle = read(SHARED / "oracles/bma/permutations_n145.tsv")
-    test = permutation_test(problem_of(x, y), Search(), 100_000)
+    prior = ExposurePriors.uniform(x.shape[1])
+    test = permutation_test(x, y, prior, ModelSearch(), 100_000)
     z = (test.p - oracle.p) / np.sqrt(test.p * (1 - test.p) * (1e-4 + 1e-5))
     print(
         f"100,000 permutations: MIPs differ from the oracle's by {np.abs(test.observed - oracle.mip).max():.1g}"
         f", p by {np.abs(test.p - oracle.p).max():.4f}, or {z.min():.1f} to {z.max():.1f} standard errors"
     )
     random, count = np.random.default_rng(1), NULL_PERMUTATIONS + 1
-    nulls = (problem_of(x, random.standard_normal(len(y))) for _ in range(NULLS))
-    p = np.array([permutation_test(null, Search(seed=i), count - 1).p for i, null in enumerate(nulls)])
+    nulls = random.standard_normal((NULLS, len(y)))
+    p = np.array(
+        [permutation_test(x, null, prior, ModelSearch(seed=i), count - 1).p for i, null in enumerate(nulls)]
+    )
     # One exposure of each outcome, as its p-values are correlated.
     ranks = np.rint(count * p[np.arange(NULLS), np.arange(NULLS) % x.shape[1]]).astype(int) - 1
     rates = (p <= 0.05).mean(1)

@@ -4,12 +4,12 @@ The outcome is simulated with AMD's standard errors, from causal exposures that 
 """
 
 import numpy as np
+from omicmr.methods.bma.design import check_design, correlations
 from scipy.stats import sem
 from threadpoolctl import threadpool_limits
 
 from omicmr.io.wide import read_wide
 from omicmr.methods.bma import summaries
-from omicmr.methods.bma.design import check_design, correlations
 from omicmr.methods.bma.permutations import permutation_test
 from omicmr.methods.bma.search import Search, average_models
 from omicmr.methods.multiple_testing import benjamini_hochberg

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from omicmr.methods.bma.search import Search, average_models
+from omicmr.methods.bma.search import ModelSearch, average_models
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
 from tests.bma_data import nmr_wide, problem_of, weighted
 from tests.reference import bma, bma_sampler
@@ -63,7 +63,7 @@ def race(x, y, python=None):
 
     def our_run(seed):
         return average_models(
-            problem_of(x, y), Search("sampler", 0, MAX_SIZE, precision=PRECISION, seed=seed)
+            problem_of(x, y), ModelSearch("sampler", 0, MAX_SIZE, precision=PRECISION, seed=seed)
         ).mip
 
     def twin_run(seed):

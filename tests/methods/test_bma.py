@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from omicmr.methods.bma import permutations, summaries
-from omicmr.methods.bma.search import Prior, Problem, Search, average_models
+from omicmr.methods.bma.search import ExposurePriors, ModelSearch, Problem, average_models
 from omicmr.simulation.metabolites import correlated_effects
 from tests.bma_data import problem_of
 from tests.reference import bma as twin
@@ -34,8 +34,8 @@ DESIGNS = {
 @pytest.mark.parametrize(("method", "tolerance"), [("exact", 1e-9), ("shotgun", 0.02), ("sampler", 0.005)])
 def test_each_search_gives_the_twins_enumeration(design, method, tolerance):
     x, y = simulate(**DESIGNS[design])
-    prior = Prior(np.linspace(0.05, 0.3, 11), np.linspace(0.5, 0.1, 11))
-    found = average_models(Problem(x, y, prior), Search(method, 1, 9))
+    prior = ExposurePriors(np.linspace(0.05, 0.3, 11), np.linspace(0.5, 0.1, 11))
+    found = average_models(Problem.of(x, y, prior), ModelSearch(method, 1, 9))
     expected = twin.enumerate_models(twin.Regression(x, y, *prior), 1, 9)
     np.testing.assert_allclose(found.mip, expected.mip, rtol=0, atol=tolerance)
     np.testing.assert_allclose(found.mace, expected.mace, rtol=0, atol=3 * tolerance)
@@ -47,24 +47,24 @@ def test_the_twins_searches_find_what_ours_do():
     regression, problem = twin.Regression(x, y), problem_of(x, y)
     plain, remembering = (twin.shotgun(regression, 1, 6, 500, 1, remember) for remember in (False, True))
     np.testing.assert_array_equal(plain.mip, remembering.mip)
-    ours = average_models(problem, Search("shotgun", 1, 6, iterations=500))
+    ours = average_models(problem, ModelSearch("shotgun", 1, 6, iterations=500))
     np.testing.assert_allclose(ours.mip, plain.mip, atol=0.01)
     mip, se, _ = bma_sampler.sample(regression, 0, 6, 0.005, 1)
     assert se.max() <= 0.005
-    np.testing.assert_allclose(mip, average_models(problem, Search("exact", 0, 6)).mip, atol=0.02)
+    np.testing.assert_allclose(mip, average_models(problem, ModelSearch("exact", 0, 6)).mip, atol=0.02)
 
 
 def test_mip_se_is_the_spread_over_seeds():
     problem = problem_of(*simulate(d=18))
-    exact = average_models(problem, Search("exact")).mip
-    runs = [average_models(problem, Search("sampler", precision=0.004, seed=seed)) for seed in range(40)]
+    exact = average_models(problem, ModelSearch("exact")).mip
+    runs = [average_models(problem, ModelSearch("sampler", precision=0.004, seed=seed)) for seed in range(40)]
     errors, stated = np.array([run.mip - exact for run in runs]), np.array([run.mip_se for run in runs])
     assert np.sqrt((errors**2).mean() / (stated**2).mean()) == pytest.approx(1, abs=0.2)
 
 
 def test_permutations_match_the_twin():
     x, y = simulate(n=61, d=20, r_squared=0.1)
-    ours = permutations.permutation_test(problem_of(x, y), Search(max_size=3), 20_000)
+    ours = permutations.permutation_test(x, y, ExposurePriors.uniform(20), ModelSearch(max_size=3), 20_000)
     observed, p = twin.permutation_test(x, y, 3, 4000, 1)
     np.testing.assert_allclose(ours.observed, observed, rtol=1e-10)
     np.testing.assert_allclose(ours.p, p, atol=0.035)
@@ -75,24 +75,23 @@ def test_p_is_uniform_under_the_null_with_either_statistic(monkeypatch, cheap_mo
     monkeypatch.setattr(permutations, "CHEAP_MODELS", cheap_models)
     monkeypatch.setattr(permutations, "SWEEPS", 16)
     x, random = simulate(d=8)[0], np.random.default_rng(2)
-    problems = (problem_of(x, random.standard_t(4, len(x))) for _ in range(400))
-    tests = [permutations.permutation_test(p, Search(max_size=4, seed=i), 9) for i, p in enumerate(problems)]
+    tests = [
+        permutations.permutation_test(
+            x, random.standard_t(4, len(x)), ExposurePriors.uniform(8), ModelSearch(max_size=4, seed=seed), 9
+        )
+        for seed in range(400)
+    ]
     assert ("sampler" in tests[0].statistic) == (cheap_models == 0)
     assert stats.chisquare(np.bincount([round(10 * test.p[2]) - 1 for test in tests])).pvalue > 0.001
-
-
-def test_the_fdr_is_the_expected_share_of_false_picks_and_treats_ties_alike():
-    fdr = summaries.posterior_fdr(np.array([0.5, 1.0, 0.9, 0.5]))
-    np.testing.assert_allclose(fdr, [1.1 / 4, 0, 0.05, 1.1 / 4])
 
 
 def test_groups_and_intervals_match_sums_over_every_model():
     x, y = simulate(d=8, r_squared=0.35)
     problem, regression = problem_of(x, y), twin.Regression(x, y)
-    posterior = average_models(problem, Search("exact"))
-    draws = summaries.draw_models(problem, posterior)
+    posterior = average_models(problem, ModelSearch("exact"))
+    draws = summaries.fit_draws(problem, summaries.draw_models(problem, posterior))
     groups = np.array([0, 0, 0, 0, 1, 1, 2, 2])
-    intervals = summaries.effect_intervals(problem, posterior.mip, draws, 1)
+    intervals = summaries.DrawnEffects(draws, 8, len(y), 1).averaged_intervals(posterior.mip)
     in_group, below, total = np.zeros(3), np.zeros((8, 2)), 1.0
     for model in (model for size in range(1, 9) for model in twin.all_models(8, size)):
         (log_weight,), (theta,) = regression.score(model[None])

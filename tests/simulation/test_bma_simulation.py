@@ -7,8 +7,6 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import omicmr
-from omicmr.commands.designs import bma as bma_simulation
-from omicmr.commands.designs.dispatch import run_design
 from omicmr.simulation.bma_study import roc_curve
 
 
@@ -23,7 +21,7 @@ def test_bma_finds_the_truth_in_the_files_that_simulate_writes(cli, tmp_path):
         0.5, abs=0.04
     )
     found = omicmr.bma(tmp_path / "wide.tsv", outcome="outcome", skip="sensitivity").exposures
-    assert set(found.exposure[:8]) == set(data.truth.exposure[data.truth.causal])
+    assert set(found.exposure[found.mip > 0.9]) == set(data.truth.exposure[data.truth.causal])
 
 
 def test_the_metabolite_matrix_is_pruned_to_the_papers_92(shared):
@@ -50,11 +48,10 @@ def test_every_method_does_well_on_easy_data():
     assert len(result.summary) == 6
     assert (result.summary.auc > 0.95).all()
     assert (result.summary.mse < 1e-3).all()
-    assert (result.roc[result.roc.fpr == 1].tpr == 1).all()
+    assert (result.roc[result.roc.fpr == 0.01].tpr > 0.9).all()
 
 
-def test_a_scenario_depends_neither_on_the_others_nor_on_the_workers(monkeypatch):
-    monkeypatch.setattr(bma_simulation, "MIN_PARALLEL_FITS", 0)
+def test_a_scenario_depends_neither_on_the_others_nor_on_the_workers():
     common = {"panels": "20x30", "methods": ["bma", "mv_ivw"], "replicates": 12, "r2": 0.5}
     alone = omicmr.evaluate("bma", settings="B", threads=1, **common).summary
     among = omicmr.evaluate("bma", threads=2, **common).summary
@@ -65,14 +62,14 @@ def test_a_scenario_depends_neither_on_the_others_nor_on_the_workers(monkeypatch
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"panels": "12"}, "needs --matrix"),
+        ({"panels": "12"}, "needs `matrix`"),
         ({"panels": "big"}, "A panel is"),
         ({"panels": "999999999x999"}, "It may have"),
         ({"panels": "50x8"}, "too small"),
         ({"settings": "C"}, "no setting"),
-        ({"r2": [1.0]}, "--r2"),
-        ({"methods": "ivw"}, "no method ivw"),
-        ({"replicates": 1}, "--replicates"),
+        ({"r2": [1.0]}, "from 0.001 to 0.999"),
+        ({"methods": "ivw"}, "cannot be ivw"),
+        ({"replicates": 1}, "from 2 to"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
@@ -81,5 +78,5 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_a_flag_of_another_design_is_refused():
-    with pytest.raises(omicmr.InputError, match="does not use --other-flag"):
-        run_design({"bma": "api.bma_simulation.simulate_bma"}, {"design": "bma", "seed": 1, "other_flag": 0})
+    with pytest.raises(omicmr.InputError, match="does not use `b_e`"):
+        omicmr.simulate("bma", b_e=0.1)

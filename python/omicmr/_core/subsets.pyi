@@ -20,7 +20,14 @@ class _Sample(_Posterior):
 
 class Regression:
     def __new__(
-        cls, gram: Floats, xty: Floats, yty: float, observations: int, precision: Floats, log_odds: Floats, nuisances: int = 0,
+        cls,
+        gram: Floats,
+        xty: Floats,
+        yty: float,
+        observations: int,
+        precision: Floats,
+        log_odds: Floats,
+        nuisances: int = 0,
     ) -> Regression: ...
     def fit(self, models: Ints) -> tuple[Floats, Floats, Floats, Floats]: ...
     def enumerate(

@@ -5,41 +5,50 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import polars as pl
 
+from omicmr.analyses.bma_analysis import BmaPlan, analyse_outcome
 from omicmr.base.types import Bools, Floats
-from omicmr.methods.bma.search import Prior, Problem, Search, average_models
+from omicmr.data.wide_table import WideTable
+from omicmr.methods.bma import BmaSettings
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.multivariable import IN_ONE_UNIT
-from omicmr.simulation.bma_design import Replicate, Scenario, draw_replicate
+from omicmr.simulation.bma_design import PaperReplicate, PaperScenario, draw_replicate
 
 METHODS = ("bma", "best_model", "mv_ivw", "lars", "lasso", "elastic_net")
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
 # The paper's prior probability is 0.5 for a panel this small, and otherwise 0.1.
 SMALL_PANEL = 12
 # Monte Carlo errors of this size are far below the differences between replicates.
-SEARCH = Search(precision=0.01, cheap_models=1e6, iterations=10_000)
+STUDY_PRECISION, STUDY_SWEEPS = 0.01, 10_000
 
 
-class Scores(NamedTuple):
-    """For each replicate and method; NaN where there was no estimate. `roc` has a last axis of rates."""
+class PaperScores(NamedTuple):
+    """For each method; NaN where there was no estimate. `roc` has a last axis of rates."""
 
     auc: Floats
     mse: Floats
     roc: Floats
 
 
-def score_replicates(scenario: Scenario, numbers: range, methods: Sequence[str], seed: int) -> Scores:
-    shape = len(numbers), len(methods)
-    scores = Scores(*(np.full(s, np.nan) for s in (shape, shape, (*shape, len(FALSE_POSITIVE_RATES)))))
-    with threadpool_limits(1, "blas"):
-        for row, number in enumerate(numbers):
-            data = draw_replicate(scenario, number, seed)
-            for column, (effects, evidence) in enumerate(_fit(data, methods)):
-                if not np.isnan(effects).any():
-                    scores.mse[row, column] = np.mean((effects - data.theta) ** 2)
-                    scores.auc[row, column], scores.roc[row, column] = roc_curve(evidence, data.theta != 0)
+def score_replicate(
+    scenario: PaperScenario, number: int, methods: Sequence[str], seed: int, threads: int
+) -> PaperScores:
+    count = len(methods)
+    scores = PaperScores(*(np.full(s, np.nan) for s in (count, count, (count, len(FALSE_POSITIVE_RATES)))))
+    data = draw_replicate(scenario, number, seed)
+    for place, (effects, evidence) in enumerate(_fit(data, methods, threads)):
+        if not np.isnan(effects).any():
+            scores.mse[place] = np.mean((effects - data.theta) ** 2)
+            scores.auc[place], scores.roc[place] = roc_curve(evidence, data.theta != 0)
     return scores
+
+
+def as_wide_table(beta: Floats, se: Floats) -> WideTable:
+    """Of matrices with the outcome last. The names are in order, so an analysis keeps that of the columns."""
+    variants, traits = ([f"{number:06}" for number in range(count)] for count in beta.shape)
+    unknown, annotation = np.full(beta.shape, np.nan), pl.DataFrame({"variant": variants})
+    return WideTable("simulated", variants, traits, beta, se, unknown, unknown, unknown[:, 0], annotation, [])
 
 
 def roc_curve(evidence: Floats, causal: Bools) -> tuple[float, Floats]:
@@ -58,9 +67,9 @@ def roc_curve(evidence: Floats, causal: Bools) -> tuple[float, Floats]:
     return float(np.trapezoid(true, false)), rates
 
 
-def _fit(data: Replicate, methods: Sequence[str]) -> list[tuple[Floats, Floats]]:
+def _fit(data: PaperReplicate, methods: Sequence[str], threads: int) -> list[tuple[Floats, Floats]]:
     """Each method's effects, and the evidence by which it ranks the exposures."""
-    fits = _average(data) if {"bma", "best_model"} & set(methods) else {}
+    fits = _average(data, threads) if {"bma", "best_model"} & set(methods) else {}
     for name in set(methods) - set(fits):
         fit = IN_ONE_UNIT[name](
             InstrumentEffects(data.x, data.x * np.nan, data.y, np.ones(len(data.y))), data.seed
@@ -69,10 +78,20 @@ def _fit(data: Replicate, methods: Sequence[str]) -> list[tuple[Floats, Floats]]
     return [fits[name] for name in methods]
 
 
-def _average(data: Replicate) -> dict[str, tuple[Floats, Floats]]:
+def _average(data: PaperReplicate, threads: int) -> dict[str, tuple[Floats, Floats]]:
     size = len(data.theta)
-    problem = Problem(data.x, data.y, Prior.uniform(size, 0.5 if size <= SMALL_PANEL else 0.1))
-    posterior = average_models(problem, replace(SEARCH, seed=data.seed))
-    best, model = np.zeros(size), np.array(posterior.best[:1], dtype=np.int64)
-    best[model[0]] = problem.solve(model)[0][0]
-    return {"bma": (posterior.mace, posterior.mip), "best_model": (best, np.abs(best))}
+    beta = np.column_stack([data.x, data.y])
+    # The paper does not weight, as all variants have one standard error.
+    table = as_wide_table(beta, np.append(np.full(size, np.nan), 1.0) * np.ones(beta.shape))
+    settings = BmaSettings(model="published", prior_prob=0.5, max_size=SMALL_PANEL, rescale=False)
+    if size > SMALL_PANEL:
+        settings = replace(
+            settings, prior_prob=0.1, search="sampler", precision=STUDY_PRECISION, iterations=STUDY_SWEEPS
+        )
+    plan = BmaPlan(
+        list(range(size)), settings, prune=False, independent=True, seed=data.seed, threads=threads
+    )
+    fit = analyse_outcome(table, size, plan).fit
+    best, model = np.zeros(size), fit.posterior.best[0]
+    best[model] = fit.model_effects(model)
+    return {"bma": (fit.mace, fit.mip), "best_model": (best, np.abs(best))}

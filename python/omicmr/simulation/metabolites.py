@@ -1,13 +1,15 @@
 """A synthetic metabolite panel: clusters of correlated exposures, of which a few cause an outcome."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from omicmr.base.errors import require
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CLUSTER_SIZE = 6
 EXPOSURE_PEOPLE, OUTCOME_PEOPLE = 115_000, 100_000
@@ -16,11 +18,11 @@ TYPICAL_EFFECT = 0.04
 OUTCOME = "disease"
 
 
-class Panel(NamedTuple):
+class MetabolitePanel(NamedTuple):
     """A wide table whose outcome is named `outcome`, and the truth: exposure, effect, causal."""
 
-    wide: pd.DataFrame
-    truth: pd.DataFrame
+    wide: "pd.DataFrame"
+    truth: "pd.DataFrame"
 
 
 def exposure_names(count: int) -> list[str]:
@@ -49,8 +51,10 @@ def metabolite_panel(
     exposures: int = 24,
     effects: tuple[float, ...] = (0.3, -0.25, 0.2),
     seed: int = DEFAULT_SEED,
-) -> Panel:
+) -> MetabolitePanel:
     """Summary statistics, with sampling error, in which `effects` go to exposures spread over the panel."""
+    import pandas as pd
+
     require(len(effects) <= exposures, f"{exposures} exposures cannot hold {len(effects)} causal ones.")
     random, names = np.random.default_rng(seed), exposure_names(exposures)
     theta = np.zeros(exposures)
@@ -65,6 +69,6 @@ def metabolite_panel(
     columns: dict[str, object] = {"variant": [f"v{number + 1}" for number in range(variants)], "eaf": eaf}
     for j, trait in enumerate([OUTCOME, *names]):
         columns |= {f"beta_{trait}": beta[:, j], f"se_{trait}": se[:, j], f"n_{trait}": people[j]}
-    return Panel(
+    return MetabolitePanel(
         pd.DataFrame(columns), pd.DataFrame({"exposure": names, "effect": theta, "causal": theta != 0})
     )

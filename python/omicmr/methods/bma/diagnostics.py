@@ -1,12 +1,11 @@
 """Outlying and influential variants, in each of the leading models."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, fdtri
 
 from omicmr.base.types import Bools, Floats
-from omicmr.methods.bma.search import Posterior, Problem
 
 LEADING_PROBABILITY = 0.02
 
@@ -29,24 +28,25 @@ class Diagnostics(NamedTuple):
         return self.cooks_distance > self.cooks_limit
 
 
-def diagnose(problem: Problem, model: list[int]) -> Diagnostics:
-    """Cook's distance is NaN for a model with no exposure, or with no variant to spare."""
-    n, k = len(problem.y), len(model)
-    x = problem.x[:, model]
-    (theta,), (inverse,) = problem.solve(np.array([model], dtype=np.int64))
-    predicted, leverage = x @ theta, (x @ inverse * x).sum(1)
-    q = (problem.y - predicted) ** 2
-    q_limit = float(chdtri(1, 0.05 / n))
+def diagnose(x: Floats, y: Floats, prior_variance: Floats, weights: Floats, noise: float) -> Diagnostics:
+    """Cook's distance is NaN for a model with no exposure, or with no variant to spare.
+
+    Args:
+        x: The model's own columns.
+        weights: Each variant's in the fit.
+        noise: The residual variance against which q is measured.
+    """
+    from scipy.special import fdtri
+
+    n, k = x.shape
+    solved = np.linalg.solve(x.T * weights @ x + np.diag(1 / prior_variance), x.T * weights)
+    predicted, leverage = x @ (solved @ y), (x * solved.T).sum(1)
+    q = (y - predicted) ** 2 / noise
+    q_limit = NormalDist().inv_cdf(0.025 / n) ** 2
     if not 0 < k < n:
         return Diagnostics(predicted, q, np.full(n, np.nan), q_limit, np.nan)
-    distance = q * leverage / (k * q.sum() / (n - k) * (1 - leverage) ** 2)
+    distance = weights * q * leverage / (k * (weights @ q) / (n - k) * (1 - leverage) ** 2)
     return Diagnostics(predicted, q, distance, q_limit, float(fdtri(k, n - k, 0.5)))
-
-
-def diagnose_leaders(problem: Problem, posterior: Posterior) -> list[Diagnostics]:
-    """Of each model above the leading probability, or of the best one if there is none."""
-    leaders = max(1, int((posterior.probabilities > LEADING_PROBABILITY).sum()))
-    return [diagnose(problem, model) for model in posterior.best[:leaders]]
 
 
 def flag(leaders: list[Diagnostics]) -> Bools:

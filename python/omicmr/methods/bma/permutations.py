@@ -8,7 +8,7 @@ from omicmr import _core
 from omicmr.base.errors import require
 from omicmr.base.progress import progress
 from omicmr.base.types import Floats
-from omicmr.methods.bma.search import Problem, Search
+from omicmr.methods.bma.search import ExposurePriors, ModelSearch, Problem
 
 MIN_EXACT_SIZE = 5
 # Larger sizes join the exact statistic while it has no more models than this.
@@ -27,8 +27,10 @@ class PermutationTest(NamedTuple):
     statistic: str
 
 
-def permutation_test(problem: Problem, search: Search, permutations: int) -> PermutationTest:
-    exposures = len(problem.xty)
+def permutation_test(
+    x: Floats, y: Floats, prior: ExposurePriors, search: ModelSearch, permutations: int
+) -> PermutationTest:
+    exposures = x.shape[1]
     size = min(search.max_size, max(search.min_size, MIN_EXACT_SIZE))
     while size < search.max_size and _core.model_count(exposures, (0, size + 1)) <= FEW_MODELS:
         size += 1
@@ -37,16 +39,16 @@ def permutation_test(problem: Problem, search: Search, permutations: int) -> Per
     require(
         not exact or models <= MAX_MODELS,
         f"Each permutation would score {models:.1e} models, and the limit is {MAX_MODELS:.0e}. "
-        "Use --search sampler.",
+        "Give `search` sampler.",
     )
     sizes = (search.min_size, size) if exact else search.sizes
     # One orientation of the variants makes the result the same for any coding of the alleles.
-    leading = problem.x[np.arange(len(problem.y)), np.argmax(problem.x != 0, axis=1)]
-    signs = np.where(np.where(problem.y == 0, leading, problem.y) < 0, -1.0, 1.0)
+    leading = x[np.arange(len(y)), np.argmax(x != 0, axis=1)]
+    signs = np.where(np.where(y == 0, leading, y) < 0, -1.0, 1.0)
     with progress("Permutations", permutations) as advance:
-        observed, reached = problem.kernel.permute(
-            problem.x * signs[:, None],
-            problem.y * signs,
+        observed, reached = Problem.of(x, y, prior).kernel.permute(
+            x * signs[:, None],
+            y * signs,
             sizes,
             None if exact else SWEEPS,
             permutations,

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import logit
 
 from omicmr import _core
 from omicmr.base.progress import progress
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import Floats, Ints
 
-Method: TypeAlias = Literal["auto", "exact", "shotgun", "sampler"]
+SearchMethod: TypeAlias = Literal["auto", "exact", "shotgun", "sampler"]
 
 DEFAULT_MAX_SIZE = 12
 MAX_SIZE = 100
@@ -23,45 +22,57 @@ SHOTGUN_ITERATIONS = 100_000
 PRECISION = 0.001
 PILOT_PRECISION = 0.02
 MODELS_KEPT = 100
-# A sweep of K slots over d exposures is K (K + 10) (d + 100) units of work. This is about two CPU minutes.
+# A sweep of K slots over d exposures is K (K + 10) (d + 100) units of work. This is about a CPU minute.
 SAMPLER_WORK = 4e11
 
 
-class Prior(NamedTuple):
+class ExposurePriors(NamedTuple):
     """For each exposure, its probability of being causal and the variance of its effect if it is."""
 
     probability: Floats
     variance: Floats
 
     @classmethod
-    def uniform(cls, exposures: int, probability: float = 0.1, variance: float = 0.25) -> "Prior":
+    def uniform(cls, exposures: int, probability: float = 0.1, variance: float = 0.25) -> "ExposurePriors":
         return cls(np.full(exposures, probability), np.full(exposures, variance))
 
 
 class Problem:
-    """The regression of y on x, both on the scale where y's errors are independent with variance 1."""
+    """The regression of y on X, whose errors are independent with one variance.
 
-    def __init__(self, x: Floats, y: Floats, prior: Prior, gram: Floats | None = None) -> None:
-        self.x, self.y, self.prior = x, y, prior
-        self.gram = x.T @ x if gram is None else gram
-        self.xty, self.yty = x.T @ y, float(y @ y)
-        self.log_odds: Floats = logit(prior.probability)
+    Args:
+        products: The cross-products of the columns of X and then y.
+        observations: The number of variants, or fewer where estimated LD overstates what they tell.
+        nuisances: How many of X's last columns are not exposures. Only the sampler takes any.
+    """
+
+    def __init__(
+        self, products: Floats, observations: int, prior: ExposurePriors, nuisances: int = 0
+    ) -> None:
+        self.products, self.observations, self.prior, self.nuisances = (
+            products,
+            observations,
+            prior,
+            nuisances,
+        )
+        self.exposures, self.yty = len(products) - 1 - nuisances, float(products[-1, -1])
+        self.log_odds: Floats = np.log(prior.probability / (1 - prior.probability))
+        gram, xty = products[:-1, :-1], products[-1, :-1]
         self.kernel = _core.Regression(
-            self.gram, self.xty, self.yty, len(y), 1 / prior.variance, self.log_odds
+            gram, xty, self.yty, observations, 1 / prior.variance, self.log_odds, nuisances
         )
 
-    def with_prior(self, prior: Prior) -> "Problem":
-        return Problem(self.x, self.y, prior, self.gram)
+    @classmethod
+    def of(cls, x: Floats, y: Floats, prior: ExposurePriors, observations: int | None = None) -> "Problem":
+        columns = np.column_stack([x, y])
+        return cls(columns.T @ columns, observations or len(y), prior)
 
-    def solve(self, models: Ints) -> tuple[Floats, Floats]:
-        """θ and A⁻¹ for models of one size, given as rows of exposures."""
-        a = self.gram[models[:, :, None], models[:, None, :]]
-        inverse = np.linalg.inv(a + np.eye(models.shape[1]) / self.prior.variance[models][:, None, :])
-        return np.einsum("mij,mj->mi", inverse, self.xty[models]), np.asarray(inverse, dtype=float)
+    def effects(self, model: list[int]) -> Floats:
+        return np.asarray(self.kernel.fit(np.array([model], dtype=np.int64))[0][0])
 
 
 @dataclass(frozen=True)
-class Search:
+class ModelSearch:
     """How to explore the models.
 
     Attributes:
@@ -69,15 +80,19 @@ class Search:
         iterations: The shotgun's moves, or the sampler's most sweeps.
         precision: The standard error at which the sampler stops.
         cheap_models: The most that `auto` enumerates.
+        work: What the sampler may spend when `iterations` is None.
+        keep: How many of the best models are wanted.
     """
 
-    method: Method = "auto"
+    method: SearchMethod = "auto"
     min_size: int = 0
     max_size: int = DEFAULT_MAX_SIZE
     may_grow: bool = False
     iterations: int | None = None
     precision: float = PRECISION
     cheap_models: float = CHEAP_MODELS
+    work: float = SAMPLER_WORK
+    keep: int = MODELS_KEPT
     seed: int = DEFAULT_SEED
     threads: int = 1
 
@@ -85,9 +100,13 @@ class Search:
     def sizes(self) -> tuple[int, int]:
         return self.min_size, self.max_size
 
+    def most_sweeps(self, problem: Problem) -> int:
+        slots = max(self.max_size, 1)
+        return self.iterations or int(self.work / (slots * (slots + 10) * (len(problem.log_odds) + 100)))
+
 
 class Draws(NamedTuple):
-    """Distinct models as rows of exposures, padded with -1, and how often the sampler drew each."""
+    """Distinct models as ascending rows of columns, padded with -1, and how often the sampler drew each."""
 
     models: Ints
     counts: Ints
@@ -104,7 +123,7 @@ class Posterior:
         models: The distinct models scored, or for the sampler drawn.
     """
 
-    search: Search
+    search: ModelSearch
     mip: Floats
     mace: Floats
     mip_se: Floats
@@ -113,6 +132,7 @@ class Posterior:
     probabilities: Floats
     log_bfs: Floats
     models: int
+    nuisance_mip: Floats
     sweeps: int = 0
     draws: Draws | None = None
 
@@ -125,24 +145,32 @@ class Posterior:
         return self.search.max_size < len(self.mip) and bool(self.by_size[-1] > BINDING_SHARE)
 
 
-def average_models(problem: Problem, search: Search) -> Posterior:
-    if not search.may_grow:
-        return _run(problem, search)
-    # Rough runs find the size limit at a small part of the cost of one precise run.
-    pilot = _grow(problem, replace(search, method="sampler", precision=PILOT_PRECISION, iterations=2000))
-    return _grow(problem, replace(search, max_size=pilot.search.max_size))
+def average_models(problem: Problem, search: ModelSearch) -> Posterior:
+    if search.may_grow:
+        # Rough runs find the size limit at a small part of the cost of one precise run.
+        search = replace(search, max_size=explore(problem, pilot_of(search)).search.max_size)
+    return explore(problem, search)
 
 
-def _grow(problem: Problem, search: Search) -> Posterior:
-    while (posterior := _run(problem, search)).size_limit_binds and search.max_size < MAX_SIZE:
+def pilot_of(search: ModelSearch, precision: float = PILOT_PRECISION) -> ModelSearch:
+    return replace(
+        search, method="sampler", precision=precision, iterations=None, work=search.work / 200, keep=0
+    )
+
+
+def explore(problem: Problem, search: ModelSearch) -> Posterior:
+    """Runs the search, and again with a larger size limit for as long as that may grow and binds."""
+    posterior = _run(problem, search)
+    while search.may_grow and posterior.size_limit_binds and search.max_size < MAX_SIZE:
         search = replace(search, max_size=min(MAX_SIZE, search.max_size * 3 // 2))
+        posterior = _run(problem, search)
     return posterior
 
 
-def _run(problem: Problem, search: Search) -> Posterior:
-    exposures, kernel = len(problem.xty), problem.kernel
+def _run(problem: Problem, search: ModelSearch) -> Posterior:
+    exposures, kernel = problem.exposures, problem.kernel
     models = _core.model_count(exposures, (0, search.max_size))
-    automatic: Method = "exact" if models <= search.cheap_models else "sampler"
+    automatic: SearchMethod = "exact" if models <= search.cheap_models else "sampler"
     search = replace(
         search,
         method=automatic if search.method == "auto" else search.method,
@@ -150,35 +178,35 @@ def _run(problem: Problem, search: Search) -> Posterior:
     )
     if search.method == "exact":
         with progress("Models", int(models)) as advance:
-            found = kernel.enumerate(search.sizes, MODELS_KEPT, search.threads, advance)
+            found = kernel.enumerate(search.sizes, search.keep, search.threads, advance)
         return _posterior(problem, search, found, np.zeros(exposures))
     if search.method == "shotgun":
         moves = search.iterations or SHOTGUN_ITERATIONS
         with progress("Shotgun moves", moves) as advance:
-            found = kernel.shotgun(search.sizes, moves, MODELS_KEPT, search.seed, advance)
+            found = kernel.shotgun(search.sizes, moves, search.keep, search.seed, advance)
         return _posterior(problem, search, found, np.full(exposures, np.nan))
-    slots = max(search.max_size, 1)
-    sweeps = search.iterations or int(SAMPLER_WORK / (slots * (slots + 10) * (exposures + 100)))
+    sweeps = search.most_sweeps(problem)
     with progress("Sampler sweeps", None) as advance:
         sample = kernel.sample(
-            search.sizes, search.precision, sweeps, MODELS_KEPT, search.seed, search.threads, advance
+            search.sizes, search.precision, sweeps, search.keep, search.seed, search.threads, advance
         )
-    posterior = _posterior(problem, search, sample, sample["inclusion_se"])
+    posterior = _posterior(problem, search, sample, sample["inclusion_se"][:exposures])
     return replace(posterior, sweeps=sample["sweeps"], draws=Draws(sample["draws"], sample["draw_counts"]))
 
 
 def _posterior(
-    problem: Problem, search: Search, found: "_core.subsets._Posterior", mip_se: Floats
+    problem: Problem, search: ModelSearch, found: "_core.subsets._Posterior", mip_se: Floats
 ) -> Posterior:
-    log_weights = found["best_log_weights"]
+    log_weights, exposures = found["best_log_weights"], problem.exposures
     return Posterior(
         search=search,
-        mip=found["inclusion"],
-        mace=found["effects"],
+        mip=found["inclusion"][:exposures],
+        mace=found["effects"][:exposures],
         mip_se=mip_se,
         by_size=found["by_size"],
         best=found["best"],
         probabilities=np.exp(log_weights - found["log_evidence"]),
         log_bfs=log_weights - np.array([problem.log_odds[model].sum() for model in found["best"]]),
         models=found["models"],
+        nuisance_mip=found["inclusion"][exposures:],
     )

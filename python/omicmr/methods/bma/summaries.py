@@ -1,50 +1,79 @@
-"""What follows from the posterior: the false discovery rate, groups and intervals."""
+"""What follows from the posterior's draws: groups, intervals and unshrunk effects."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from omicmr.base.types import Floats, Ints
-from omicmr.methods.bma.search import Draws, Posterior, Problem, average_models
+from omicmr.methods.bma.search import Draws, Posterior, Problem, explore
 
 INTERVAL_TAIL = 0.025
 DRAWS = 8192
-# Bounds the memory of the batched inverses.
-MODELS_AT_ONCE = 1024
 
 
-def posterior_fdr(mip: Floats) -> Floats:
-    """The expected share of non-causal exposures among those whose MIP is at least each one's."""
-    false = np.sort(1 - mip)
-    picked = np.searchsorted(false, 1 - mip, side="right")
-    return np.asarray(np.cumsum(false)[picked - 1] / picked)
+class DrawnFits(NamedTuple):
+    """Drawn models as rows of exposures, padded with -1, with each member's posterior given the model.
+
+    Attributes:
+        counts: How often each model was drawn.
+        mean: With `scale`, that of the effect's t distribution.
+        shrinkage: The share of the effect's precision that comes from its prior.
+    """
+
+    models: Ints
+    counts: Ints
+    mean: Floats
+    scale: Floats
+    shrinkage: Floats
+
+
+def fit_draws(problem: Problem, draws: Draws) -> DrawnFits:
+    mean, inverse, explained, _ = problem.kernel.fit(draws.models)
+    residual = np.maximum(problem.yty - explained, 0) / problem.observations
+    models = np.where(draws.models < problem.exposures, draws.models, -1)
+    shrinkage = inverse / problem.prior.variance[draws.models]
+    return DrawnFits(models, draws.counts, mean, np.sqrt(residual[:, None] * inverse), shrinkage)
 
 
 def draw_models(problem: Problem, posterior: Posterior) -> Draws:
     """The sampler's own draws, or after another search those of a short run."""
     # No run reaches a precision of 0.0001 so soon, unless every model is certain.
-    short = replace(posterior.search, method="sampler", may_grow=False, iterations=DRAWS, precision=1e-4)
-    draws = posterior.draws or average_models(problem, short).draws
+    short = replace(
+        posterior.search, method="sampler", may_grow=False, iterations=DRAWS, precision=1e-4, keep=0
+    )
+    draws = posterior.draws or explore(problem, short).draws
     assert draws is not None
     return draws
 
 
-def group_exposures(correlation: Floats, mip: Floats, least_r: float) -> Ints:
+def correlations(beta: Floats) -> Floats:
+    """Between columns, about 0 and not about their means, which depend on the coding of the alleles."""
+    known = ~np.isnan(beta)
+    filled = np.where(known, beta, 0.0)
+    filled /= np.maximum(np.abs(filled).max(0), np.finfo(float).tiny)
+    # Each pair is compared on the variants that both have.
+    squares = (filled**2).sum(0)[:, None] if known.all() else (filled**2).T @ known
+    lengths = np.sqrt(squares * squares.T)
+    return np.asarray(np.clip(filled.T @ filled / np.where(lengths > 0, lengths, 1), -1, 1))
+
+
+def group_exposures(correlation: Floats, mip: Floats, min_r: float) -> Ints:
     """Each exposure's group, from 0. In order of MIP, each takes in the free ones correlated with it."""
     groups, count = np.full(len(mip), -1), 0
     for leader in np.argsort(-mip, kind="stable"):
         if groups[leader] < 0:
-            groups[(groups < 0) & (np.abs(correlation[leader]) >= least_r)] = count
+            groups[(groups < 0) & (np.abs(correlation[leader]) >= min_r)] = count
             groups[leader] = count
             count += 1
     return groups
 
 
-def group_inclusion(groups: Ints, mip: Floats, draws: Draws) -> Floats:
+def group_inclusion(groups: Ints, mip: Floats, draws: DrawnFits) -> Floats:
     """The probability that a group holds at least one causal exposure.
 
     It is the sum of the members' MIPs less the expected surplus of members in a model, so that only
-    that small surplus rests on the draws.
+    that surplus rests on the draws.
     """
     count = int(groups.max()) + 1
     drawn = np.sort(np.append(groups, -1)[draws.models], axis=1)
@@ -55,42 +84,50 @@ def group_inclusion(groups: Ints, mip: Floats, draws: Draws) -> Floats:
     return np.asarray(np.clip(np.bincount(groups, mip, count) - surplus, largest, 1))
 
 
-def effect_intervals(problem: Problem, mip: Floats, draws: Draws, seed: int) -> Floats:
-    """A row for each exposure: the central 95% of its effect's posterior, which is 0 where it is absent."""
-    exposures, effects = _draw_effects(problem, draws, np.random.default_rng(seed))
-    order = np.argsort(exposures, kind="stable")
-    ends = np.cumsum(np.bincount(exposures, minlength=len(mip)))
-    bounds = np.zeros((len(mip), 2))
-    tail = INTERVAL_TAIL
-    for j, drawn in enumerate(np.split(effects[order], ends[:-1])):
-        if mip[j] > tail and len(drawn):
-            low, high = np.quantile(drawn, [tail / mip[j], 1 - tail / mip[j]])
-            # Between the negative and the positive effects lies the mass at 0.
-            bounds[j] = (
-                low if low < 0 else _quantile_past_zero(drawn, mip[j], tail),
-                high if high > 0 else -_quantile_past_zero(-drawn, mip[j], tail),
-            )
-    return bounds + 0.0
+class DrawnEffects:
+    """An effect for each exposure of each draw."""
 
+    def __init__(self, draws: DrawnFits, exposures: int, dof: int, seed: int) -> None:
+        by_size = np.argsort((draws.models >= 0).sum(1), kind="stable")
+        each = np.repeat(by_size, draws.counts[by_size])
+        rows, places = np.nonzero(draws.models[each] >= 0)
+        cells = each[rows], places
+        self._exposure, self._mean, self._shrinkage = (
+            draws.models[cells],
+            draws.mean[cells],
+            draws.shrinkage[cells],
+        )
+        self._noise = draws.scale[cells] * np.random.default_rng(seed).standard_t(dof, len(rows))
+        self._counts = np.bincount(self._exposure, minlength=exposures)
 
-def _quantile_past_zero(drawn: Floats, mip: float, tail: float) -> float:
-    """The lower bound when the negative effects do not fill the tail."""
-    beyond = tail - (1 - mip)
-    return max(0.0, float(np.quantile(drawn, beyond / mip))) if beyond > 0 else 0.0
+    def averaged_intervals(self, mip: Floats) -> Floats:
+        """A row for each exposure: the central 95% of its effect's posterior, which is 0 where it is absent."""
+        share = np.maximum(mip, INTERVAL_TAIL)
+        # Between the negative and the positive effects lies the mass at 0, which a tail may reach past.
+        before, past = INTERVAL_TAIL / share, np.maximum(INTERVAL_TAIL - (1 - mip), 0) / share
+        low, high, low_past, high_past = self._quantiles(
+            self._mean + self._noise, before, 1 - before, past, 1 - past
+        )
+        low = np.where(low < 0, low, np.maximum(low_past, 0) * (past > 0))
+        high = np.where(high > 0, high, np.minimum(high_past, 0) * (past > 0))
+        return (
+            np.where(((mip > INTERVAL_TAIL) & (self._counts > 0))[:, None], np.column_stack([low, high]), 0)
+            + 0.0
+        )
 
+    def unshrunk(self) -> Floats:
+        """A row for each exposure: its effect if it is causal, with a flat prior on it, and the 95% interval."""
+        from_data = np.maximum(1 - self._shrinkage, 1e-12)
+        mean = self._mean / from_data
+        bounds = self._quantiles(mean + self._noise / np.sqrt(from_data), INTERVAL_TAIL, 1 - INTERVAL_TAIL)
+        return np.column_stack([*self._quantiles(mean, 0.5), *bounds])
 
-def _draw_effects(problem: Problem, draws: Draws, random: np.random.Generator) -> tuple[Ints, Floats]:
-    """An effect for each exposure of each draw. Given the model, it has a t distribution."""
-    n, sizes = len(problem.y), (draws.models >= 0).sum(1)
-    exposures, effects = [np.empty(0, np.int64)], [np.empty(0)]
-    for size in np.unique(sizes[sizes > 0]):
-        of_size = np.flatnonzero(sizes == size)
-        for rows in np.array_split(of_size, len(of_size) // MODELS_AT_ONCE + 1):
-            models = draws.models[rows, :size]
-            theta, inverse = problem.solve(models)
-            rss = np.maximum(problem.yty - (theta * problem.xty[models]).sum(1), 0)
-            scale = np.sqrt(rss[:, None] / n * np.einsum("mii->mi", inverse))
-            each = np.repeat(np.arange(len(rows)), draws.counts[rows])
-            exposures.append(models[each].ravel())
-            effects.append((theta[each] + scale[each] * random.standard_t(n, (len(each), size))).ravel())
-    return np.concatenate(exposures), np.concatenate(effects)
+    def _quantiles(self, values: Floats, *levels: Floats | float) -> list[Floats]:
+        """Of each exposure's values, or NaN if it has none."""
+        order = np.argsort(values)
+        # A stable sort of short integers is a radix sort.
+        order = order[np.argsort(self._exposure[order].astype(np.int16), kind="stable")]
+        ordered, first = np.append(values[order], 0.0), np.cumsum(self._counts) - self._counts
+        ranks = np.arange(len(ordered), dtype=float)
+        places = (first + level * (self._counts - 1) for level in levels)
+        return [np.where(self._counts > 0, np.interp(place, ranks, ordered), np.nan) for place in places]

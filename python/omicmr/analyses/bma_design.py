@@ -1,23 +1,24 @@
-"""From a wide table to the effects that are analysed: design checks, missing values and units."""
+"""From a wide table to the effects that are analysed: pruning, missing values and LD."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from omicmr.analyses.wide_ld import WideLd
 from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import listing, require
 from omicmr.base.types import Bools, Floats, Ints
-from omicmr.io.wide import WideTable
-from omicmr.methods.classical.weighted_regression import two_sided_p
+from omicmr.data.wide_table import WideTable
+from omicmr.methods.bma.fit import MIN_VARIANTS
+from omicmr.methods.bma.summaries import correlations
+from omicmr.methods.tails import two_sided_p
 
-OutcomeType: TypeAlias = Literal["auto", "quantitative", "binary"]
-
+# Of exposures that correlate above this, the published model keeps one.
 MAX_CORRELATION = 0.99
-# A trait whose standard deviation is in this range is taken to be standardised.
-UNIT_RANGE = (0.5, 2.0)
-MIN_VARIANTS = 3
+# The robust model lets near-copies share their evidence, and drops only a trait that is listed twice.
+DUPLICATE_CORRELATION = 0.9999
 
 
 class Dropped(NamedTuple):
@@ -29,10 +30,13 @@ class Dropped(NamedTuple):
 
 
 @dataclass
-class Design:
+class BmaDesign:
     """One outcome's variants and exposures, as rows and columns of the table in the order of their names.
 
     That order keeps random searches from depending on the order of the file.
+
+    Attributes:
+        twins: For an exposure, the pruned ones that it stands for.
     """
 
     table: WideTable
@@ -40,6 +44,7 @@ class Design:
     rows: Ints
     columns: Ints
     dropped: list[Dropped] = field(default_factory=list)
+    twins: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def outcome_name(self) -> str:
@@ -69,31 +74,39 @@ class Design:
 
 
 def check_design(
-    table: WideTable, outcome: int, exposures: list[int], exclude: set[str], prune: bool
-) -> Design:
+    table: WideTable,
+    outcome: int,
+    exposures: list[int],
+    exclude: frozenset[str],
+    prune: bool,
+    robust: bool,
+    ld: WideLd | None,
+) -> BmaDesign:
     """Exposures are pruned on all the variants, so that leaving a variant out never changes the panel."""
     by_name = sorted(exposures, key=table.traits.__getitem__)
-    design = Design(table, outcome, np.argsort(table.variants), np.array(by_name, dtype=np.int64))
+    design = BmaDesign(table, outcome, np.argsort(table.variants), np.array(by_name, dtype=np.int64))
+    used = {table.traits[trait] for trait in (*exposures, outcome)}
+    design.dropped += [Dropped(*row) for row in table.dropped if row[0] in used]
     name, everywhere = design.outcome_name, len(table.variants)
     silent = ~np.nan_to_num(design.of_exposures(table.beta)).any(0)
     design.drop_exposures(dict.fromkeys(np.flatnonzero(silent).tolist(), "every effect is zero or missing"))
+    require(len(design.columns), f"{table.label}: every exposure's effects are zero or missing. Check them.")
+    if prune and not robust:
+        _drop_weak(design)
     if prune:
-        _prune(design)
-    require(
-        len(design.columns),
-        f"{table.label}: no exposure has an effect with p < {GENOME_WIDE:g}. Add stronger instruments"
-        + (", or keep weak exposures with --skip prune." if prune else "."),
-    )
+        _drop_twins(design, DUPLICATE_CORRELATION if robust else MAX_CORRELATION)
     excluded = np.array([variant in exclude for variant in design.variants])
-    design.drop_variants(excluded, "excluded by --exclude", [None] * everywhere)
+    design.drop_variants(excluded, "excluded by request", [None] * everywhere)
     lacking = np.isnan(table.beta[design.rows, outcome] + table.se[design.rows, outcome])
     design.drop_variants(lacking, "no outcome effect or standard error", [name] * everywhere)
     _complete(design)
-    require_variants(design)
+    if ld is not None:
+        _match_ld(design, ld)
+    _require_variants(design)
     return design
 
 
-def require_variants(design: Design) -> None:
+def _require_variants(design: BmaDesign) -> None:
     table, outcome, name = design.table, design.outcome, design.outcome_name
     require(
         len(design.rows) >= MIN_VARIANTS,
@@ -101,19 +114,11 @@ def require_variants(design: Design) -> None:
         f"and the exposures, and MR-BMA needs {MIN_VARIANTS}. Add variants, or fill in their effects.",
     )
     require(
+        len(design.columns), f"{table.label}: no exposure has an effect on the variants in use. Add some."
+    )
+    require(
         table.beta[design.rows, outcome].any(), f"{table.label}: every beta_{name} is 0. Check that column."
     )
-
-
-def correlations(beta: Floats) -> Floats:
-    """Between columns, about 0 and not about their means, which depend on the coding of the alleles."""
-    known = ~np.isnan(beta)
-    filled = np.where(known, beta, 0.0)
-    filled /= np.maximum(np.abs(filled).max(0), np.finfo(float).tiny)
-    # Each pair is compared on the variants that both have.
-    squares = (filled**2).sum(0)[:, None] if known.all() else (filled**2).T @ known
-    lengths = np.sqrt(squares * squares.T)
-    return np.asarray(np.clip(filled.T @ filled / np.where(lengths > 0, lengths, 1), -1, 1))
 
 
 def least_p(table: WideTable, columns: Ints) -> Floats:
@@ -123,58 +128,40 @@ def least_p(table: WideTable, columns: Ints) -> Floats:
     return np.where(np.isnan(p).all(0), from_se, np.fmin.reduce(p))
 
 
-def trait_sds(design: Design) -> tuple[Floats, float]:
-    """The exposures' and the outcome's standard deviations, or NaN where se, n and eaf do not tell."""
-    table = design.table
-    cells = np.ix_(design.rows, np.append(design.columns, design.outcome))
-    se, n = table.se[cells], table.n[cells]
-    eaf = table.eaf[design.rows, None]
-    each = se * np.sqrt(2 * n * eaf * (1 - eaf))
-    each[each == 0] = np.nan
-    sds = np.full(each.shape[1], np.nan)
-    known = ~np.isnan(each).all(0)
-    sds[known] = np.nanmedian(each[:, known], axis=0)
-    return sds[:-1], float(sds[-1])
-
-
-def exposure_scales(sds: Floats) -> Floats:
-    """What each exposure's effects are divided by for the fit."""
-    return np.where((sds < UNIT_RANGE[0]) | (sds > UNIT_RANGE[1]), sds, 1.0)
-
-
-def outcome_scale(sd: float, kind: OutcomeType) -> float:
-    """Log odds give an apparent SD of 2 or more, so only a small one shows that a trait is quantitative."""
-    too_large = sd > UNIT_RANGE[1] and kind == "quantitative"
-    return sd if too_large or (sd < UNIT_RANGE[0] and kind != "binary") else 1.0
-
-
-def _prune(design: Design) -> None:
+def _drop_weak(design: BmaDesign) -> None:
     p = least_p(design.table, design.columns)
     weak = np.flatnonzero(p >= GENOME_WIDE).tolist()
     design.drop_exposures(
         {j: f"no instrument with p < {GENOME_WIDE:g}: the least is {p[j]:.2g}" for j in weak}
     )
-    if not len(design.columns):
-        return
+    require(
+        len(design.columns),
+        f"{design.table.label}: no exposure has an effect with p < {GENOME_WIDE:g}. Add stronger instruments, "
+        "or keep weak exposures with `model` robust or `skip` prune.",
+    )
+
+
+def _drop_twins(design: BmaDesign, max_r: float) -> None:
     beta, names = design.of_exposures(design.table.beta), design.exposures
     r = correlations(beta)
     known = ~np.isnan(beta)
     reasons: dict[int, str] = {}
     settled = np.zeros(len(names), bool)
     # Of near-duplicates, the one with the most effects, and then the strongest instrument, stays.
-    for kept in np.lexsort((np.delete(p, weak), -known.sum(0))).tolist():
+    for kept in np.lexsort((least_p(design.table, design.columns), -known.sum(0))).tolist():
         if settled[kept]:
             continue
         settled[kept] = True
-        for twin in np.flatnonzero(~settled & (np.abs(r[kept]) > MAX_CORRELATION)).tolist():
+        for twin in np.flatnonzero(~settled & (np.abs(r[kept]) > max_r)).tolist():
             # A few shared variants correlate by chance.
             if 2 * (known[:, kept] & known[:, twin]).sum() > len(beta):
                 settled[twin] = True
+                design.twins.setdefault(names[kept], []).append(names[twin])
                 reasons[twin] = f"correlates at {r[kept, twin]:.4f} with {names[kept]}, which stands for it"
     design.drop_exposures(reasons)
 
 
-def _complete(design: Design) -> None:
+def _complete(design: BmaDesign) -> None:
     """Drops the variants that lack an exposure's effect.
 
     That costs power, while dropping an exposure can bias the others. So exposures go, the least
@@ -192,3 +179,14 @@ def _complete(design: Design) -> None:
     missing, names = np.delete(missing, list(reasons), axis=1), design.exposures
     lacked = (listing(names[j] for j in np.flatnonzero(row)) for row in missing[per_variant > 0])
     design.drop_variants(per_variant > 0, "no exposure effect", lacked)
+    lost = ~design.of_exposures(design.table.beta).any(0) & (len(design.rows) >= MIN_VARIANTS)
+    design.drop_exposures(
+        dict.fromkeys(np.flatnonzero(lost).tolist(), "no effect but zero on the variants in use")
+    )
+
+
+def _match_ld(design: BmaDesign, ld: WideLd) -> None:
+    """Keeps the variants that `mr` would use with this LD."""
+    wanted = set(design.variants)
+    design.rows, lost = ld.distinct(design.rows[ld.usable[design.rows]], design.columns.tolist())
+    design.dropped += [Dropped(None, *pair) for pair in (*ld.dropped, *lost) if pair[0] in wanted]
