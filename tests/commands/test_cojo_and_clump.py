@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import omicmr
-from omicmr import _core
+from omicmr.ld import Ld
+from omicmr.methods.clump import ClumpSettings, clump
 from tests.reference import instruments as twin
 from tests.reference.genotypes import Products
 from tests.studies import WINDOW, assert_same_tables, reshuffled, with_swapped_alleles
@@ -56,9 +57,9 @@ def test_in_plinks_order_clumping_gives_its_clumps(case, shared, reference):
         .to_numpy()
     )
     order = np.argsort(p, kind="stable")[: np.sum(p <= 5e-8)]
-    owners = _core.clump(
-        reference.panel(), np.arange(len(p)), variants.pos.to_numpy(), order, 0.1, 250_000, 2
-    )
+    strength = np.full(len(p), np.nan)
+    strength[order] = np.arange(len(order), 0, -1)
+    owners = clump(strength, Ld.from_genotypes(reference), ClumpSettings(0.1, 250_000), 2)
     clumps = pd.read_csv(shared / f"oracles/clump/{case}.clumped", sep=r"\s+")
     indexes = [index for index in order if owners[index] == index]
     assert variants.variant[indexes].tolist() == clumps.SNP.tolist()

@@ -87,6 +87,13 @@ class Marginals:
         return cls._of({name: np.array([getattr(trait, name) for trait in traits]) for name in names})
 
     @classmethod
+    def unchecked(
+        cls, beta: Floats, se: Floats, eaf: Floats, n: Floats, variance: Floats, binary: Bools
+    ) -> Self:
+        """From arrays that are known to be valid and to have their full shapes."""
+        return cls._of(dict(zip(_BY_VARIANT + _BY_TRAIT, (beta, se, eaf, n, variance, binary), strict=True)))
+
+    @classmethod
     def _of(cls, fields: dict[str, Any]) -> Self:
         """From arrays that have been checked."""
         made = object.__new__(cls)

@@ -1,24 +1,24 @@
 """Reads a matrix of signed correlations, with the variants and alleles of its rows."""
 
 import re
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
-from numpy.typing import NDArray
 
 from omicmr.base.errors import InputError, listing, require
-from omicmr.base.types import Bools, Floats, Table
+from omicmr.base.types import Bools, Floats, Table, is_pandas
 from omicmr.data.variants import canonical_alleles, canonical_chromosomes
+from omicmr.io import ld_forms
 from omicmr.io.column_types import Kind, as_numbers
 from omicmr.io.compression import first_bytes
+from omicmr.io.ld_forms import StoredLd, require_size, squared_correlations
 from omicmr.io.tables import (
     ROW_NAMES,
+    OpenTable,
     find_column,
     label_of,
     numbers,
@@ -30,10 +30,11 @@ from omicmr.io.tables import (
     texts,
 )
 
-MAX_VARIANTS = 30_000
 # Room for correlations that were rounded to three decimals.
 ROUNDING = 2e-3
 ROWS_AT_ONCE = 256
+# Signed correlations this small fall on both sides of 0. So many of them, all positive, are no chance.
+_SMALL_R, _MAX_SMALL_POSITIVE = 0.05, 20
 
 _SPELLINGS = {
     "variant": ("variant", "snp", "rsid", "id", *ROW_NAMES, "index"),
@@ -43,6 +44,7 @@ _SPELLINGS = {
     "pos": ("pos", "bp", "position"),
     "eaf": ("eaf",),
 }
+_PLINK_LISTS = (".bim", ".snplist", ".vars")
 _BIM_COLUMNS = ("chrom", "variant", "centimorgans", "pos", "effect_allele", "other_allele")
 # As TwoSampleMR and ieugwasr name their rows: the counted allele comes first.
 _ID_WITH_ALLELES = r"^(?<variant>rs\d+)_(?<effect_allele>[ACGT]+)_(?<other_allele>[ACGT]+)$"
@@ -58,93 +60,75 @@ class LdMatrix:
         variants: For each row, `variant` and whichever of `effect_allele` (the one that is counted),
             `other_allele`, `chrom`, `pos` and `eaf` are known. None if the rows have no labels.
         known: False for a variant whose correlations are missing. Its row of `r` is that of the identity.
+        is_plinks: Whether it seems to be from PLINK, which need not have counted the alleles that are listed.
+        plink_list: PLINK's list of its rows, if that labels them.
     """
 
     label: str
     r: Floats
     variants: pl.DataFrame | None
     known: Bools
+    is_plinks: bool = False
+    plink_list: Path | None = None
 
 
 def read_ld_matrix(source: Table | Floats, variants: Table | None = None) -> LdMatrix:
-    """Reads text, parquet, .npy, .npz, a DataFrame or an array. `variants` labels its rows in order."""
+    """Reads any of the forms in docs/ld.md. `variants` labels a matrix's rows in order, or describes pairs."""
     label = "the LD array" if isinstance(source, np.ndarray) else label_of(source, "LD")
-    labels = None
-    if isinstance(source, np.ndarray):
-        r = _checked_array(source, label)
-    elif isinstance(source, str | PathLike) and first_bytes(Path(source), 6).startswith(
-        (b"\x93NUMPY", b"PK\3\4")
-    ):
-        r, labels = _read_numpy(Path(source))
-    else:
-        r, labels = _read_table(source, label)
+    stored, is_pairs = _read(source, label)
+    labels = None if stored.labels is None else _labels(stored.labels, label)
+    plink_list = None
     if variants is not None:
-        listed = _read_variants(variants)
+        listed, list_label = _read_variants(variants), label_of(variants, "LD variants")
+        if is_pairs and labels is not None:
+            listed = labels.select("variant").join(listed, on="variant", maintain_order="left")
         require(
-            listed.height == len(r),
-            f"{label_of(variants, 'LD variants')} lists {listed.height:,} variants, but {label} has "
-            f"{len(r):,} rows. Give the list that the matrix was made from.",
+            listed.height == len(stored.r),
+            f"{list_label} lists {listed.height:,} variants of the {len(stored.r):,} that {label} has. "
+            "Give the list that the matrix was made from.",
         )
         require(
             labels is None or labels["variant"].equals(listed["variant"]),
-            f"{label} and {label_of(variants, 'LD variants')} name different variants, or in another order. "
+            f"{label} and {list_label} name different variants, or in another order. "
             "Give the list that the matrix was made from.",
         )
-        labels = listed
-    names = [f"row {row + 1}" for row in range(len(r))] if labels is None else labels["variant"].to_list()
-    known = _make_correlations(r, names, label)
-    return LdMatrix(label, r, labels, known)
-
-
-def _require_size(count: int, label: str) -> None:
-    require(
-        count <= MAX_VARIANTS,
-        f"{label} has {count:,} variants, and the limit is {MAX_VARIANTS:,}. "
-        "Give one region's matrix, or genotypes.",
+        plink_list = Path(list_label) if list_label.lower().endswith(_PLINK_LISTS) else None
+        # Pairs that name the alleles that they count need no more.
+        if is_pairs and labels is not None and "effect_allele" in labels.columns and not stored.is_plinks:
+            plink_list = None
+        else:
+            labels, stored = listed, stored._replace(is_plinks=plink_list is not None)
+    names = (
+        [f"row {row + 1}" for row in range(len(stored.r))] if labels is None else labels["variant"].to_list()
     )
+    known = _make_correlations(stored.r, names, label)
+    return LdMatrix(label, stored.r, labels, known, stored.is_plinks, plink_list)
 
 
-def _checked_array(array: NDArray[np.generic], label: str) -> Floats:
-    require(
-        array.ndim == 2 and array.shape[0] == array.shape[1] > 0 and array.dtype.kind in "fiu",
-        f"{label} must be a square matrix of correlations, but has shape {array.shape} "
-        f"and type {array.dtype.name}. Give a row and a column for each variant.",
-    )
-    _require_size(len(array), label)
-    return np.array(array, dtype=np.float64, order="C")
-
-
-def _read_numpy(path: Path) -> tuple[Floats, pl.DataFrame | None]:
-    try:
-        stored = np.load(path, mmap_mode="r")
-        if isinstance(stored, np.ndarray):
-            return _checked_array(stored, str(path)), None
-        with stored:
-            require(
-                "ld" in stored,
-                f"{path} has no array named ld, only {listing(stored)}. Save the matrix as ld.",
-            )
-            r = _checked_array(stored["ld"], str(path))
-            columns = {name: stored[name].astype(str) for name in _SPELLINGS if name in stored}
-    except InputError:
-        raise
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} cannot be read ({error}). Save it again, with text as str and not as objects."
-        ) from error
-    require(
-        all(column.shape == (len(r),) for column in columns.values()),
-        f"{path} must have one value of {listing(columns)} for each of the {len(r):,} rows of ld.",
-    )
-    return r, _labels(pl.DataFrame(columns), str(path)) if columns else None
-
-
-def _read_table(source: Table, label: str) -> tuple[Floats, pl.DataFrame | None]:
-    if isinstance(source, pd.DataFrame) and source.index.dtype.kind not in "iu":
-        source = (
-            source.rename_axis(str(source.index.name or "index")) if source.index.nlevels == 1 else source
-        )
+def _read(source: Table | Floats, label: str) -> tuple[StoredLd, bool]:
+    """Also says whether it is a list of pairs."""
+    if isinstance(source, np.ndarray):
+        return ld_forms.from_array(source, label), False
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        start = first_bytes(path, 6)
+        if ".vcor2" in path.suffixes:
+            raise squared_correlations(label, "PLINK 2 names such a file .vcor2")
+        if start.startswith((b"\x93NUMPY", b"PK\3\4")):
+            return ld_forms.read_numpy(path), False
+        if path.suffix.lower() == ".bin":
+            return ld_forms.read_plink_binary(path), False
+        if not start.startswith(b"PAR1") and ld_forms.is_triangle(path):
+            return ld_forms.read_triangle(path), False
+    elif is_pandas(source) and source.index.dtype.kind not in "iu" and source.index.nlevels == 1:
+        source = source.rename_axis(str(source.index.name or "index"))
     table = open_table(source, "LD")
+    if sides := ld_forms.pair_columns(table):
+        return ld_forms.read_pairs(table, sides), True
+    return StoredLd(*_read_square(source, table, label)), False
+
+
+def _read_square(source: Table, table: OpenTable, label: str) -> tuple[Floats, pl.DataFrame | None]:
     if _is_data(table.columns):
         table = open_table(source, "LD", has_header=False)
         described = []
@@ -152,7 +136,7 @@ def _read_table(source: Table, label: str) -> tuple[Floats, pl.DataFrame | None]
         described = [name for spellings in _SPELLINGS.values() if (name := find_column(table, *spellings))]
         require_distinct(table.columns, label)
     names = [name for name in table.columns if name not in described]
-    _require_size(len(names), label)
+    require_size(len(names), label)
     kinds: dict[str, Kind] = {name: "text" if name in described else "number" for name in table.columns}
     rows = read_whole(table, kinds)
     if len(names) == rows.height + 1 and names[-1].startswith("column_") and not rows[names[-1]].count():
@@ -160,15 +144,15 @@ def _read_table(source: Table, label: str) -> tuple[Floats, pl.DataFrame | None]
     require(
         rows.height == len(names),
         f"{label} has {rows.height:,} rows and {len(names):,} columns of correlations ({listing(names, 4)}). "
-        "Give a square matrix, such as PLINK's --r square writes.",
+        "Give a square matrix, a lower triangle, or a list of pairs with the columns variant1, variant2 and r.",
     )
     r = rows.select(names).to_numpy(order="c", writable=True)
     has_ids = _has_ids(rows.select(described))
     if _are_counters(names):
-        return r, _labels(rows.select(described), label) if has_ids else None
+        return r, rows.select(described) if has_ids else None
     if not has_ids:
         others = [name for name in described if name != find_column(table, *_SPELLINGS["variant"])]
-        return r, _labels(pl.DataFrame({"variant": names, **rows.select(others).to_dict()}), label)
+        return r, pl.DataFrame({"variant": names, **rows.select(others).to_dict()})
     ids = rows[require_column(table, label, *_SPELLINGS["variant"])].to_list()
     if set(ids) != set(names):
         spelling = {name.casefold(): name for name in ids if name}
@@ -179,7 +163,7 @@ def _read_table(source: Table, label: str) -> tuple[Floats, pl.DataFrame | None]
         f"{listing(sorted(map(str, set(ids) ^ set(names))), 4)}. Give the same names to both.",
     )
     place = {name: column for column, name in enumerate(names)}
-    return r if ids == names else r[:, [place[name] for name in ids]], _labels(rows.select(described), label)
+    return r if ids == names else r[:, [place[name] for name in ids]], rows.select(described)
 
 
 def _is_data(header: list[str]) -> bool:
@@ -205,8 +189,8 @@ def _has_ids(table: pl.DataFrame) -> bool:
 
 def _read_variants(source: Table) -> pl.DataFrame:
     label = label_of(source, "LD variants")
-    is_bim, is_list = label.lower().endswith(".bim"), label.lower().endswith((".snplist", ".vars"))
-    table = read_table(source, "LD variants", has_header=not (is_bim or is_list))
+    is_bim, is_list = label.lower().endswith(".bim"), label.lower().endswith(_PLINK_LISTS)
+    table = read_table(source, "LD variants", has_header=not is_list)
     if is_bim:
         require(table.width == len(_BIM_COLUMNS), f"{label} must have the six columns of a PLINK .bim file.")
         table.columns = list(_BIM_COLUMNS)
@@ -264,7 +248,24 @@ def _make_correlations(r: Floats, names: list[str], label: str) -> Bools:
             )
         block[:] = mirror[:] = np.clip((block + mirror) / 2, -1, 1)
     np.fill_diagonal(r, 1)
+    if r.min() >= 0 and _has_lost_its_signs(r):
+        raise squared_correlations(
+            label, f"it has {len(r):,} variants, many weak correlations and no negative one"
+        )
     return known
+
+
+def _has_lost_its_signs(r: Floats) -> bool:
+    """Of a matrix with no negative cell. A model's LD, which only decays from the diagonal, has no noise."""
+    scattered = 0
+    for start, row in enumerate(r):
+        onward = row[start:]
+        scattered += np.count_nonzero(
+            (onward[1:] > onward[:-1] * (1 + 1e-6) + 1e-12) & (onward[1:] < _SMALL_R)
+        )
+        if scattered > _MAX_SMALL_POSITIVE:
+            return True
+    return False
 
 
 def _without_gaps(r: Floats) -> Bools:

@@ -4,10 +4,9 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
@@ -19,6 +18,9 @@ from omicmr.io.checksums import digest
 from omicmr.io.dataframes import to_pandas
 from omicmr.io.genotype_files import GenotypeSource, Reader, open_genotypes
 from omicmr.io.genotype_files.arrays import wrap_array
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Ids, indices, a Boolean mask or a slice.
 Selection: TypeAlias = "Sequence[Any] | NDArray[Any] | pd.Series[Any] | slice | None"
@@ -42,8 +44,8 @@ class Genotypes:
     def __init__(
         self,
         source: FilePath | NDArray[Any] | GenotypeSource,
-        variants: pd.DataFrame | None = None,
-        people: Sequence[Any] | pd.DataFrame | None = None,
+        variants: "pd.DataFrame | None" = None,
+        people: "Sequence[Any] | pd.DataFrame | None" = None,
     ) -> None:
         require_unforked()
         if isinstance(source, np.ndarray):
@@ -76,11 +78,11 @@ class Genotypes:
         return len(self.persons), len(self.rows)
 
     @property
-    def variants(self) -> pd.DataFrame:
+    def variants(self) -> "pd.DataFrame":
         return to_pandas(self.variant_table)
 
     @property
-    def people(self) -> pd.DataFrame:
+    def people(self) -> "pd.DataFrame":
         return self.source.people[self.persons].to_pandas()
 
     def subset(self, people: Selection = None, variants: Selection = None) -> Self:

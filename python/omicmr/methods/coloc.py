@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from omicmr import _core
+from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import InputError, listing, require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.marginals import Marginals
@@ -20,6 +21,8 @@ from omicmr.methods.coloc_pairs import Colocalisations, Signals, compare, single
 
 # Conditioning leaves too little to estimate of a variant with a higher r² to one signal, or R² to all.
 COLLINEAR_R2, DETERMINED_R2 = 0.8, 0.9
+# The error of LD has a long tail, so it is held to the genome-wide threshold and not to the usual `signal_p`.
+_LD_ERROR_MARGIN = (z_of(GENOME_WIDE) / z_of(1e-6)) ** 2 - 1
 # If a trait's SD is 1, its standard errors imply a sample size. No study has one outside this range.
 PLAUSIBLE_PEOPLE = 50, 2e7
 
@@ -126,6 +129,7 @@ def condition(effects: Marginals, ld: Ld, hits: list[int], sd: float | None) -> 
     if sd is None:
         left, unexplained, null_variance, variance = _core.condition(effects, ld, hits)
         root = np.sqrt(effects.information)
+        null_variance += (null_variance - unexplained) * _LD_ERROR_MARGIN
     else:
         sums = 2 * effects.sizes * effects.frequencies * (1 - effects.frequencies)
         root = np.sqrt(sums)
