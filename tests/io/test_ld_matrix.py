@@ -156,7 +156,7 @@ def test_pairs_are_signed_by_the_alleles_that_they_name(tmp_path, text):
         "effect_allele": ["A", "T"],
         "other_allele": ["G", "C"],
     }
-    matrix = read_ld_matrix(tmp_path / "ld", tmp_path / "a.bim" if "SNP_A" in text else None)
+    matrix = read_ld_matrix(tmp_path / "ld", tmp_path / "a.bim" if "SNP_A" in text or "MAJ_A" in text else None)
     assert_allclose(align_ld(matrix, pl.DataFrame(wanted), "the table").ld.matrix(), [[1, -0.5], [-0.5, 1]])
 
 
@@ -166,6 +166,7 @@ def test_pairs_are_signed_by_the_alleles_that_they_name(tmp_path, text):
         ("SNP_A SNP_B R2\nrs1 rs2 0.25\n", "holds r²"),
         ("SNP_A SNP_B R\nrs1 rs2 0.5\nrs2 rs3 0.5\n", "lacks 1 of the 3 pairs"),
         ("SNP_A SNP_B R\nrs1 rs2 0.5\nrs2 rs1 -0.5\n", "more than one r"),
+        ("ID_A MAJ_A ID_B MAJ_B UNPHASED_R\nrs1 A rs2 C 0.5\n", "both alleles"),
         ("1\n0.5 1\n0.2 0.5\n", "cut short"),
         ("1\n0.5 1\n0.2 x 1\n", "row 3"),
     ],

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from omicmr import InputError
+from omicmr import Genotypes, InputError
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.methods.coloc import COLOC, ColocSettings, coloc, condition, prior_sd
+from omicmr.methods.finemap import FinemapSettings, fine_map
 
 SEVERAL = ["cond", "mask"]
 PAIRS = ["D1_D2", "D3_D4", "S1_S2"]
@@ -62,6 +63,23 @@ def test_signals_match_r_once_its_pairs_of_a_variant_with_itself_are_added(share
     for pp, hit1, hit2, same in zip(found.pp, found.hit1, found.hit2, sums, strict=True):
         pp[3] += pp[0] * 1e-8 * np.exp(np.where(np.isinf(same), 0, same)).sum()
         assert_allclose(pp / pp.sum(), wanted[f"s{hit1 + 1}", f"s{hit2 + 1}"], rtol=1e-9)
+
+
+def test_susie_matches_coloc_susie_and_its_sets(shared):
+    folder, reference = shared / "oracles/susie", Genotypes(shared / "data/mrlink/reference_cohort")
+    stats, expected = (
+        pd.read_csv(folder / name, sep="\t") for name in ("stats.tsv.gz", "coloc.expected.tsv")
+    )
+    ld = Ld.from_genotypes(reference, 0, 1)
+    sets, names = pd.read_csv(folder / "sets.expected.tsv", sep="\t"), stats.variant.to_numpy()
+    for pair in (f"g{number:02}" for number in range(1, 19)):
+        x, y = (Marginals(stats[f"{pair}_beta_{side}"], stats[f"{pair}_se_{side}"], n=5000) for side in "xy")
+        found, wanted = coloc(x, y, ld, "susie", ColocSettings(p12=5e-6)), expected.query("pair == @pair")
+        assert len(found.pp) == len(wanted)
+        assert_allclose(np.sort(found.pp[:, 3:], 0), np.sort(wanted[["pp3", "pp4"]], 0), atol=2e-3)
+        mapped = fine_map(x, ld, FinemapSettings(method="susie"))
+        own = sets[sets.trait == f"{pair}_x"].variants.str.split(",")
+        assert sorted(sorted(names[each.members]) for each in mapped.sets) == sorted(map(sorted, own))
 
 
 def chain(m=200, decay=0.9):

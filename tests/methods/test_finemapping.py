@@ -97,7 +97,7 @@ def test_the_sampler_for_a_reference_gives_the_exact_posterior_when_that_is_vast
     assert_allclose(found.by_size, exact.by_size, atol=0.03)
     assert found.best[0].members == exact.best[0].members
     assert found.best[0].posterior == pytest.approx(exact.best[0].posterior, abs=0.04)
-    assert found.best[0].log_bf == pytest.approx(exact.best[0].log_bf, abs=0.2)
+    assert found.best[0].log_bf == pytest.approx(exact.best[0].log_bf, rel=0.01, abs=1e-6)
 
 
 def test_a_lone_signal_is_placed_as_sharply_with_a_small_reference_as_with_exact_ld():

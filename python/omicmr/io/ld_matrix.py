@@ -93,16 +93,27 @@ def read_ld_matrix(source: Table | Floats, variants: Table | None = None) -> LdM
             "Give the list that the matrix was made from.",
         )
         plink_list = Path(list_label) if list_label.lower().endswith(_PLINK_LISTS) else None
-        # Pairs that name the alleles that they count need no more.
         if is_pairs and labels is not None and "effect_allele" in labels.columns and not stored.is_plinks:
-            plink_list = None
+            labels, plink_list = _with_other_alleles(labels, listed), None
         else:
             labels, stored = listed, stored._replace(is_plinks=plink_list is not None)
     names = (
         [f"row {row + 1}" for row in range(len(stored.r))] if labels is None else labels["variant"].to_list()
     )
+    require(
+        not is_pairs or labels is None or "other_allele" in labels.columns or "effect_allele" not in labels.columns,
+        f"{label} names only the allele that it counts. Give both alleles in `ld_variants`, such as a .bim.",
+    )
     known = _make_correlations(stored.r, names, label)
     return LdMatrix(label, stored.r, labels, known, stored.is_plinks, plink_list)
+
+
+def _with_other_alleles(labels: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """Pairs that name the allele that they count need only the other one from a list."""
+    if "other_allele" in labels.columns or not {"effect_allele", "other_allele"} <= set(listed.columns):
+        return labels
+    counted, first, second = labels["effect_allele"], listed["effect_allele"], listed["other_allele"]
+    return labels.with_columns(other_allele=pl.when(counted == first).then(second).when(counted == second).then(first))
 
 
 def _read(source: Table | Floats, label: str) -> tuple[StoredLd, bool]:

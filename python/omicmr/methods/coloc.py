@@ -4,7 +4,7 @@ A method finds one trait's signals. They can be found once, and compared with th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.methods.cojo import z_of
 from omicmr.methods.coloc_pairs import Colocalisations, Signals, compare, single_signals
+from omicmr.methods.susie import SusieSettings, susie
 
 # Conditioning leaves too little to estimate of a variant with a higher r² to one signal, or R² to all.
 COLLINEAR_R2, DETERMINED_R2 = 0.8, 0.9
@@ -35,6 +36,7 @@ class ColocSettings:
         p1: That it is causal for the first trait only; `p2` for the second only; `p12` for both.
         mode: Whether `cond` and `mask` adjust a signal for all the others, or for the stronger ones.
         quantitative_prior_sd: Of a causal effect, in SDs of the trait. `binary_prior_sd` is of a log odds ratio.
+        susie: For that method, which estimates each signal's prior SD and uses none of the rules above.
     """
 
     p1: float = 1e-4
@@ -46,6 +48,7 @@ class ColocSettings:
     mask_r2: float = 0.01
     quantitative_prior_sd: float = 0.15
     binary_prior_sd: float = 0.2
+    susie: SusieSettings = field(default_factory=SusieSettings)
 
     def __post_init__(self) -> None:
         for name in ("p1", "p2", "p12", "signal_p", "mask_r2"):
@@ -202,6 +205,13 @@ def _stepwise(
     return found
 
 
+def _fine_mapped(trait: _Trait) -> _Found:
+    """A signal for each of SuSiE's credible sets, so there may be none."""
+    return [
+        (int(row.argmax()), row) for row in susie(trait.effects, trait.ld, trait.settings.susie).signal_log_bf
+    ]
+
+
 def _lead(z: Floats) -> int:
     """The first of the variants that tie for the largest statistic."""
     size = np.abs(z)
@@ -212,6 +222,7 @@ class ColocMethod(NamedTuple):
     """`find` gives the signals of a trait with LD. Without it, each trait is one signal."""
 
     find: Callable[[_Trait], _Found] | None
+    needs_scale: bool = True
 
     @property
     def needs_ld(self) -> bool:
@@ -226,7 +237,7 @@ class ColocMethod(NamedTuple):
     ) -> Signals:
         """Of one trait, or of each trait of a stack. `sd` is that of a quantitative trait."""
         priors = np.atleast_1d(prior_sd(trait, settings, sd))
-        if (np.isnan(priors) & trait.present.any(-1)).any():
+        if self.needs_scale and (np.isnan(priors) & trait.present.any(-1)).any():
             raise unknown_scale("a trait", "n", "sd")
         if self.find is None:
             return single_signals(trait.beta, trait.se, priors)
@@ -247,7 +258,12 @@ class ColocMethod(NamedTuple):
         return Signals(numbers, hits, spread)
 
 
-COLOC = {"abf": ColocMethod(None), "cond": ColocMethod(_conditioned), "mask": ColocMethod(_masked)}
+COLOC = {
+    "abf": ColocMethod(None),
+    "cond": ColocMethod(_conditioned),
+    "mask": ColocMethod(_masked),
+    "susie": ColocMethod(_fine_mapped, needs_scale=False),
+}
 
 
 def coloc(

@@ -1,17 +1,19 @@
 """Fine-mapping from z-scores and LD. docs/fine-mapping.md gives the model."""
 
 from dataclasses import dataclass
-from math import log
+from math import log, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from omicmr import _core
-from omicmr.base.errors import require
+from omicmr.base.errors import listing, require
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
+from omicmr.methods.susie import SusieSettings, susie
 
+FINEMAP_METHODS = ("subsets", "susie")
 MAX_CAUSAL = 30
 MIN_PRIOR_Z = 5.0
 CONFIGURATIONS = 10
@@ -23,9 +25,12 @@ _PURITY_SAMPLE = 100
 class FinemapSettings:
     """
     Attributes:
-        prior_z: The prior SD of a causal variant's z-score. By default the region's largest, or 5 if more.
+        prior_z: The prior SD of a causal variant's z-score. By default `subsets` takes the region's largest, or
+            5 if more, and `susie` estimates it for each signal.
         expected_causal: How many of the region's variants the prior expects to be causal.
         max_unscreened: Of more variants than this, only a shortlist is sampled if the LD is exact.
+        method: `subsets` weighs sets of causal variants. `susie` fits `max_causal` single effects.
+        min_purity: For `susie`, the least |r| within a credible set that is reported.
     """
 
     max_causal: int = 10
@@ -33,8 +38,14 @@ class FinemapSettings:
     prior_z: float | None = None
     expected_causal: float = 1.0
     max_unscreened: int = 600
+    method: str = "subsets"
+    min_purity: float = 0.5
 
     def __post_init__(self) -> None:
+        require(
+            self.method in FINEMAP_METHODS,
+            f"`method` must be one of {listing(FINEMAP_METHODS)}, not {self.method}.",
+        )
         require(1 <= self.max_causal <= MAX_CAUSAL, f"`max_causal` must be from 1 to {MAX_CAUSAL}.")
         require(0 < self.coverage < 1, f"`coverage` must lie between 0 and 1, not {self.coverage}.")
         require(
@@ -85,7 +96,9 @@ class FineMap(NamedTuple):
     """
     Attributes:
         pip_se: The Monte Carlo error, which is 0 if every configuration was scored.
-        by_size: The probability of each number of causal variants, from 0.
+        best: The likeliest configurations. SuSiE has one, of its sets' leads, without a Bayes factor.
+        by_size: The probability of each number of causal variants, from 0. For SuSiE it marks the number of sets.
+        converged: False if SuSiE ran out of iterations.
     """
 
     pip: Floats
@@ -93,6 +106,7 @@ class FineMap(NamedTuple):
     sets: list[CredibleSet]
     best: list[Configuration]
     by_size: Floats
+    converged: bool = True
 
 
 def plan_search(z: Floats, settings: FinemapSettings) -> SearchPlan:
@@ -107,13 +121,29 @@ def fine_map(
     """Which of the variants are causal for one trait. A variant with an absent effect has a `pip` of NaN."""
     effects, ld, places = ld.at_present(trait)
     require(len(places), "Fine-mapping needs at least one variant with an effect.")
-    found = _search(effects, ld, settings, seed, threads)
+    found = (
+        _by_susie(effects, ld, settings)
+        if settings.method == "susie"
+        else _search(effects, ld, settings, seed, threads)
+    )
     pip, pip_se = np.full((2, trait.n_variants), np.nan)
     pip[places], pip_se[places] = found.pip, found.pip_se
     sets = [credible._replace(members=places[credible.members]) for credible in found.sets]
     sets.sort(key=lambda credible: -abs(trait.z[credible.members[0]]))
     best = [each._replace(members=places[each.members].tolist()) for each in found.best]
-    return FineMap(pip, pip_se, sets, best, found.by_size)
+    return found._replace(pip=pip, pip_se=pip_se, sets=sets, best=best)
+
+
+def _by_susie(trait: Marginals, ld: Ld, settings: FinemapSettings) -> FineMap:
+    variance = settings.prior_z and settings.prior_z**2
+    fit = susie(
+        trait, ld, SusieSettings(settings.max_causal, variance, settings.coverage, settings.min_purity)
+    )
+    sets = [CredibleSet(found.variants, found.coverage, found.purity) for found in fit.sets]
+    leads = sorted(int(found.variants[0]) for found in fit.sets)
+    best = Configuration(leads, float(np.prod([fit.alpha[found.effect].max() for found in fit.sets])), nan)
+    by_size = np.eye(settings.max_causal + 1)[len(sets)]
+    return FineMap(fit.pip, np.zeros(len(ld)), sets, [best], by_size, fit.converged)
 
 
 def _search(trait: Marginals, ld: Ld, settings: FinemapSettings, seed: int, threads: int) -> FineMap:
