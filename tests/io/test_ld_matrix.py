@@ -156,7 +156,9 @@ def test_pairs_are_signed_by_the_alleles_that_they_name(tmp_path, text):
         "effect_allele": ["A", "T"],
         "other_allele": ["G", "C"],
     }
-    matrix = read_ld_matrix(tmp_path / "ld", tmp_path / "a.bim" if "SNP_A" in text or "MAJ_A" in text else None)
+    matrix = read_ld_matrix(
+        tmp_path / "ld", tmp_path / "a.bim" if "SNP_A" in text or "MAJ_A" in text else None
+    )
     assert_allclose(align_ld(matrix, pl.DataFrame(wanted), "the table").ld.matrix(), [[1, -0.5], [-0.5, 1]])
 
 

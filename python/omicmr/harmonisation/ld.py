@@ -32,11 +32,8 @@ class AlignedLd:
     dropped: pl.DataFrame
     notes: list[str]
 
-    def block(self, rows: Ints, columns: Ints) -> Floats:
-        return self.ld.block(rows, columns)
 
-
-def align_ld(matrix: LdMatrix, variants: pl.DataFrame, label: str) -> AlignedLd:
+def align_ld(matrix: LdMatrix, variants: pl.DataFrame, label: str, forward_strand: bool = False) -> AlignedLd:
     """`variants` has a row for each variant: `variant`, and what is known of its alleles and position.
 
     Where either side names no alleles, the signs are taken as they stand, for `check_ld` to judge.
@@ -57,7 +54,9 @@ def align_ld(matrix: LdMatrix, variants: pl.DataFrame, label: str) -> AlignedLd:
     else:
         has_alleles = all(_has_alleles(table) for table in (variants, matrix.variants))
         target = matrix.variants
-        verdict = check_file(variants, target, label, matrix.label, need_alleles=has_alleles)
+        verdict = check_file(
+            variants, target, label, matrix.label, need_alleles=has_alleles, forward_strand=forward_strand
+        )
         alignment = align(variants.with_row_index("source_row"), target, verdict)
         kept, places = (
             alignment.kept[name].to_numpy().astype(np.int64) for name in ("source_row", "target_row")

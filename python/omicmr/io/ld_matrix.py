@@ -101,7 +101,10 @@ def read_ld_matrix(source: Table | Floats, variants: Table | None = None) -> LdM
         [f"row {row + 1}" for row in range(len(stored.r))] if labels is None else labels["variant"].to_list()
     )
     require(
-        not is_pairs or labels is None or "other_allele" in labels.columns or "effect_allele" not in labels.columns,
+        not is_pairs
+        or labels is None
+        or "other_allele" in labels.columns
+        or "effect_allele" not in labels.columns,
         f"{label} names only the allele that it counts. Give both alleles in `ld_variants`, such as a .bim.",
     )
     known = _make_correlations(stored.r, names, label)
@@ -113,7 +116,9 @@ def _with_other_alleles(labels: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFr
     if "other_allele" in labels.columns or not {"effect_allele", "other_allele"} <= set(listed.columns):
         return labels
     counted, first, second = labels["effect_allele"], listed["effect_allele"], listed["other_allele"]
-    return labels.with_columns(other_allele=pl.when(counted == first).then(second).when(counted == second).then(first))
+    return labels.with_columns(
+        other_allele=pl.when(counted == first).then(second).when(counted == second).then(first)
+    )
 
 
 def _read(source: Table | Floats, label: str) -> tuple[StoredLd, bool]:
