@@ -37,6 +37,7 @@ def test_a_name_on_two_chromosomes_is_not_guessed_but_a_copy_on_y_is_ignored(tmp
     [
         ("genes.tsv", "gene\tchrom\nA\t1\n", "no column named start"),
         ("genes.tsv", "gene\tchrom\tstart\tend\nA\t1\t90\t5\n", "A runs from 90 to 5"),
+        ("genes.tsv", "gene\tchrom\tpos\nA\t1\t100.000\n", "may mark thousands"),
         ("genes.bed", "1\t5\t9\n", "four columns"),
         ("genes.bed", "", "four columns"),
         ("genes.gtf", "not an annotation\n", "holds no gene"),
@@ -51,3 +52,21 @@ def test_bad_files_name_their_cause(name, content, cause, tmp_path):
 def test_regions_are_read_as_people_write_them():
     assert parse_region(" chr2:102,000,000-103,000,000") == Interval("2", 102_000_000, 103_000_000)
     assert parse_region("23") == Interval("X")
+
+
+def test_a_protein_is_found_by_its_assay_or_its_gene(tmp_path):
+    (tmp_path / "map.tsv").write_text(
+        "UKBPPP_ProteinID OlinkID Assay HGNC.symbol ensembl_id chr gene_start gene_end\n"
+        "a OID1 NTproBNP NPPB ENSG01 1e+00 5 9\nb OID2 HLA-DRA HLA-DRA ENSG02 6 1 2\n"
+    )
+    genes = read_genes(tmp_path / "map.tsv")
+    for trait in ("NTproBNP", "Other_OID1", "16751_15_NPPB_BNP", "Liver/ENSG01.7"):
+        assert (genes.find(trait), genes.symbol(trait)) == (Interval("1", 5, 9), "NPPB")
+    assert (genes.find("HLA_DRA").chrom, genes.build, len(genes.spans())) == ("6", "GRCh38", 2)
+
+
+def test_an_annotation_states_its_build(tmp_path):
+    header = "##description: annotation of the human genome (GRCh38), version 44, mapped to GRCh37\n"
+    (tmp_path / "a.gtf").write_text(header + GTF_LINE.format("gene", 101, 200))
+    genes = read_genes(tmp_path / "a.gtf")
+    assert (genes.build, genes.symbol("ENSG01")) == ("GRCh37", "SORT1")

@@ -1,4 +1,5 @@
 import pickle
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -204,3 +205,37 @@ def test_the_checksums_of_a_prefix_or_pattern_follow_its_files(tmp_path, kind, p
         before = checksums(tmp_path / pattern)
         file.write_bytes(file.read_bytes() + b"\n")
         assert checksums(tmp_path / pattern) != before
+
+
+@pytest.mark.parametrize(
+    ("n_people", "n_listed", "cause"), [(20, 19, "more people"), (21, 22, "fewer people")]
+)
+def test_a_fam_with_a_line_more_or_less_is_refused(tmp_path, n_people, n_listed, cause):
+    path = write_bed(tmp_path / "a", COUNTS[:n_people], VARIANTS, PEOPLE[:n_people])
+    (tmp_path / "a.fam").write_text("".join(f"f p{i} 0 0 0 -9\n" for i in range(n_listed)))
+    with pytest.raises(InputError, match=cause):
+        Genotypes(path)
+
+
+def test_a_call_stands_in_for_an_omitted_dosage(tmp_path):
+    formats = '##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    rows = ["#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c d"]
+    rows += [
+        "1 5 rs1 A G . . . GT:DS 0/1:0.75 1/1 .:0.5 ./.",
+        "X 5 rs2 A G . . . GT:DS .:0.75 1:0.875 0/1:1.25 1",
+    ]
+    contigs = "##fileformat=VCFv4.3\n##contig=<ID=1>\n##contig=<ID=X>\n"
+    (tmp_path / "a.vcf").write_text(contigs + formats + "\n".join(rows).replace(" ", "\t") + "\n")
+    np.testing.assert_array_equal(
+        Genotypes(tmp_path / "a.vcf").read().T, [[0.75, 2, 0.5, NAN], [1.5, 1.75, 1.25, 2]]
+    )
+
+
+def test_a_bed_that_shrinks_during_a_run_names_the_cause(tmp_path):
+    path = write_bed(tmp_path / "a", COUNTS, VARIANTS, PEOPLE)
+    script = (
+        "import os, sys, omicmr; g = omicmr.Genotypes(sys.argv[1]); os.truncate(sys.argv[1], 0); g.read()"
+    )
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, cwd=tmp_path)
+    assert ended.returncode != 0
+    assert "cut short, rewritten or lost during the run" in ended.stderr

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from omicmr import InputError
-from omicmr.io.phenotypes import read_covariates, read_phenotypes
+from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
 
 PEOPLE = pl.DataFrame({"FID": ["f"] * 4, "IID": ["01", "02", "03", "04"]})
 NAN = np.nan
@@ -89,3 +89,65 @@ def test_idle_columns_are_left_out_with_a_note(saved):
     for read in (read_phenotypes, read_covariates):
         assert read(path, PEOPLE).names == ["x"]
         assert "left out: remark" in read(path, PEOPLE).notes[-1]
+
+
+RANDOM = np.random.default_rng(1)
+COHORT = pl.DataFrame({"FID": "f", "IID": [f"p{i}" for i in range(1000)]})
+MEASURES = {
+    "bmi": RANDOM.normal(27, 4, 1000),
+    "standardised": RANDOM.normal(size=1000),
+    "age": RANDOM.integers(40, 70, 1000),
+    "days a week": RANDOM.integers(0, 8, 1000),
+    "case": RANDOM.integers(0, 2, 1000),
+}
+
+
+def column_of(values):
+    return COHORT.with_columns(y=np.asarray(values, float))
+
+
+@pytest.mark.parametrize("read", [read_phenotypes, read_covariates])
+@pytest.mark.parametrize("code", [-1, -3, -99, -999, 999, 9999])
+@pytest.mark.parametrize("name", MEASURES)
+def test_a_code_is_not_a_measurement(read, code, name):
+    with pytest.raises(InputError, match=f"y is {code} for 20 people"):
+        read(column_of(np.where(np.arange(1000) < 20, code, MEASURES[name])), COHORT)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *MEASURES.values(),
+        RANDOM.integers(-3, 4, 1000),
+        RANDOM.choice([-1, 1], 1000),
+        RANDOM.choice([-1, 0, 1], 1000),
+        RANDOM.normal(0, 15, 1000).round(),
+        RANDOM.normal(0, 1, 1000).round(1),
+        RANDOM.normal(3, 1.5, 1000).round(),
+        RANDOM.normal(2.5, 1, 1000).round(1),
+        RANDOM.negative_binomial(1, 0.01, 1000),
+        np.r_[99, 99, RANDOM.integers(40, 98, 998)],
+    ],
+)
+def test_a_measurement_is_not_a_code(values):
+    np.testing.assert_array_equal(read_covariates(column_of(values), COHORT).values[:, 0], values)
+
+
+def test_people_lost_to_covariates_are_counted_or_refused():
+    cases = read_phenotypes(column_of(np.arange(1000) < 100), COHORT)
+
+    def losses(missing):
+        covariates = COHORT.with_columns(age=50.5, bmi=np.where(missing, NAN, 25))
+        return covariate_losses(cases, read_covariates(covariates, COHORT))
+
+    assert losses(np.zeros(1000, bool)) == []
+    assert "bmi (100)" in losses(np.arange(1000) % 10 == 0)[0]
+    with pytest.raises(InputError, match=r"600 of the 1,000 people .* bmi \(600\)"):
+        losses(np.arange(1000) >= 400)
+    with pytest.raises(InputError, match="90 of the 100 cases of y"):
+        losses(np.arange(1000) < 90)
+
+
+def test_na_can_be_a_persons_id(saved):
+    people = pl.DataFrame({"FID": "f", "IID": ["NA", "nan"]})
+    assert read_phenotypes(saved("IID y", "nan 0.2", "NA 0.1"), people).values[:, 0].tolist() == [0.1, 0.2]

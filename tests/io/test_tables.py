@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pysam
 import pytest
 
 from omicmr import InputError, Result
 from omicmr.io import delimited
 from omicmr.io.column_types import as_neg_log10
-from omicmr.io.tables import find_column, numbers, read_table
+from omicmr.io.tables import find_column, numbers, open_table, read_table, read_whole
 
 CLEAN = "id\tname\tx\n001\tLDL\t0.5\n002\tHDL\t-1e-3\n003\tNA\tNA\n"
 FORMS = {
@@ -57,6 +58,7 @@ def test_files_as_people_save_them(tmp_path, form):
         ),  # As bgzip does.
         lambda text: pa.compress(text, "zstd", asbytes=True),
         bz2.compress,
+        lambda text: bz2.compress(text, 1),
         lzma.compress,
     ],
 )
@@ -135,3 +137,35 @@ def test_p_values_of_any_exponent():
     cells = pl.Series(["0.01", "2.5E-1000", "4.9e-324", "0", "<1e-16", "<0.001", None, "-0.1"])
     expected = [2, 1000 - np.log10(2.5), 324 - np.log10(4.9), np.inf, np.inf, np.nan, np.nan, -1]
     np.testing.assert_allclose(as_neg_log10(cells, str).to_numpy(), expected, rtol=1e-14)
+
+
+def test_zstd_from_pzstd_and_with_the_longest_window(tmp_path):
+    raw_block = (len(CLEAN) << 3 | 1).to_bytes(3, "little") + CLEAN.encode()
+    frame = b"\x28\xb5\x2f\xfd\x00" + bytes([21 << 3]) + raw_block
+    (tmp_path / "t").write_bytes(b"\x50\x2a\x4d\x18\x04\x00\x00\x00" + bytes(4) + frame)
+    assert_is_clean(read_table(tmp_path / "t", "test"))
+
+
+def test_bgzip_without_its_last_block_is_cut_short(tmp_path):
+    (tmp_path / "t").write_text(CLEAN)
+    pysam.tabix_compress(str(tmp_path / "t"), str(path := tmp_path / "t.gz"))
+    assert_is_clean(read_table(path, "test"))
+    path.write_bytes(path.read_bytes()[:-28])
+    with pytest.raises(InputError, match="cut short"):
+        read_table(path, "test")
+
+
+@pytest.mark.parametrize("above", ["", "a\tb\n" + "1\t2\n" * 5000], ids=["header", "row"])
+@pytest.mark.parametrize("separator", "\t ")
+def test_a_line_of_millions_of_fields_is_refused_unsplit(tmp_path, above, separator):
+    (tmp_path / "t").write_text(above + f"1{separator}" * 3_000_000 + "\n")
+    with pytest.raises(InputError, match="over 1,000,000 fields"):
+        read_table(tmp_path / "t", "test")
+
+
+def test_polars_frames_and_thousands_of_columns(tmp_path):
+    assert_is_clean(read_table(pl.read_csv(CLEAN.encode(), separator="\t", infer_schema=False), "test"))
+    wide = pl.DataFrame(np.arange(4004.0).reshape(2, -1))
+    wide.write_parquet(tmp_path / "t")
+    for source in (wide, wide.to_pandas(), tmp_path / "t"):
+        assert read_whole(open_table(source, "test"), dict.fromkeys(wide.columns, "number")).equals(wide)

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from omicmr import InputError
 from omicmr.io import delimited
 from omicmr.io.sumstats import ReadOptions
 from omicmr.io.sumstats.layouts import LAYOUTS, ROLES
@@ -183,3 +184,81 @@ def test_rows_of_covariates_are_no_results(saved, block_bytes, monkeypatch):
 def test_gcta_goes_by_position(saved):
     path = saved("id tested untested f effect error prob size", "rs1 G A 0.7 0.5 0.1 1e-6 1000", name="a.ma")
     assert read_sumstats(path).rows["effect_allele", "eaf", "se", "n"].row(0) == ("G", 0.7, 0.1, 1000)
+
+
+@pytest.mark.parametrize("test", ["ADDxage", "DOMDEV"])
+def test_one_term_of_a_larger_model_is_not_the_additive_effect(saved, test):
+    rows = [f"1 rs1 1 G {name} 100 0.5 5 1e-6" for name in ("ADD", test)]
+    with pytest.raises(InputError, match="not the variants' additive effects"):
+        read_sumstats(saved("CHR SNP BP A1 TEST NMISS BETA STAT P", *rows))
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1000])
+def test_plink_compares_several_alleles_with_the_one_that_has_no_row(saved, block_bytes, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(delimited, "_BYTES_A_COLUMN", 0)
+    sites = [(1, "G", "A"), (1, "C", "A"), (2, "C", "G"), (2, "A", "G")]
+    header = "#CHROM POS ID REF ALT A1 OMITTED OBS_CT BETA SE"
+    path = saved(header, *(f"1 {i} rs{i} A G,C {a1} {omitted} 99 0.5 0.1" for i, a1, omitted in sites))
+    assert read_sumstats(path).rows["pos", "effect_allele", "other_allele"].rows() == sites
+    frequencies = saved(
+        "#CHROM ID REF ALT ALT_FREQS", "1 rs1 A G,C 0.25,0.125", "1 rs3 A G 0.5", name="f.afreq"
+    )
+    stats = read_sumstats(path, ReadOptions("other_allele=", frequencies))
+    assert stats.rows["effect_allele", "other_allele", "eaf"].rows() == [("G", "A", 0.25), ("C", "A", 0.125)]
+    assert stats.dropped["variant"].to_list() == ["rs2", "rs2"]
+
+
+def test_the_catalog_does_not_turn_a_hazard_ratio_with_its_alleles(saved):
+    header, row, _ = CASES["GWAS-SSF"]
+    path = saved(f"{header} hm_code", f"{row} 10", f"{row} 11")
+    assert read_sumstats(path).rows["beta"].to_list() == pytest.approx([0.5, -0.5])
+
+
+def test_z_scores_beside_an_empty_standard_error(saved):
+    header = CASES["GWAS-SSF"][0].replace("hazard_ratio", "z_score")
+    rows = read_sumstats(saved(header, "1 100 G A -3 NA 0.5 2.57 NA NA 91")).rows
+    assert rows["beta", "se"].row(0) == pytest.approx((-0.3 / math.sqrt(0.5), 0.1 / math.sqrt(0.5)))
+
+
+def test_merged_gwas_vcfs_have_a_value_for_each_allele(saved):
+    header = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b"
+    rows = "1 1 rs1 A G,C . . . ES:SE:SS 0.2,.:0.1,.:9 .,0.3:.,0.1:8", "1 2 rs2 A G . . . ES:SE 0.4:0.1 .:."
+    assert read_sumstats(saved(header, *rows)).rows["trait", "effect_allele", "beta", "n"].rows() == [
+        ("a", "G", 0.2, 9),
+        ("a", "G", 0.4, None),
+        ("b", "C", 0.3, 8),
+    ]
+
+
+def test_two_studies_of_one_name_stay_apart(saved):
+    pairs = ["exposure a", "exposure b", "BMI c", "BMI d", "LDL e"]
+    header = "SNP effect_allele.exposure beta.exposure se.exposure exposure id.exposure"
+    path = saved(header, *(f"rs1 G 0.1 0.01 {pair}" for pair in pairs))
+    assert read_sumstats(path).rows["trait"].to_list() == ["a", "b", "c/BMI", "d/BMI", "LDL"]
+    assert read_sumstats(path, ReadOptions(traits="BMI")).rows.height == 2
+
+
+@pytest.mark.parametrize("columns", [None, "locus=MarkerName"])
+def test_ids_stand_in_for_absent_positions(saved, columns):
+    header, row, _ = CASES["METAL"]
+    path = saved(header, row.replace("rs1", "chr7:100"), row.replace("rs1", "X:5:SNP"))
+    assert read_sumstats(path, ReadOptions(columns)).rows["chrom", "pos"].rows() == [("7", 100), ("X", 5)]
+
+
+@pytest.mark.parametrize(
+    ("header", "wanted"),
+    [
+        ("variant p_gwas", " p=COLUMN"),
+        ("SNP EFFECT_A1 SE P", " beta=COLUMN"),
+        ("SNP BETA SE_A1", " se=COLUMN"),
+    ],
+)
+def test_a_refusal_asks_for_the_column_that_is_lacking(saved, header, wanted):
+    with pytest.raises(InputError, match=wanted):
+        read_sumstats(saved(header, "rs1" + " 0.5" * header.count(" ")))
+
+
+def test_a_row_that_starts_like_a_comment_is_listed(saved):
+    stats = read_sumstats(saved("trait variant p", "a rs1 0.5", "##b rs1 0.5", "## a remark"))
+    assert stats.dropped["variant"].to_list() == ["line 3"]
