@@ -8,8 +8,9 @@ import polars as pl
 from omicmr.base.types import FilePath, Names, Table, Tables
 from omicmr.commands.command import command
 from omicmr.io.result_folder import write_folder
-from omicmr.io.sumstats import DROPPED_SCHEMA, SCHEMA, Batch, Origin, ReadOptions, stream_sumstats
+from omicmr.io.sumstats import DROPPED_SCHEMA, SCHEMA, Batch, Origin, ReadOptions
 from omicmr.result import Result
+from omicmr.store.query import stream_rows
 
 
 @command
@@ -29,10 +30,10 @@ def convert(
     reason. With `out`, memory does not grow with the size of the file.
 
     Args:
-        file: Files of summary statistics in any known layout, or folders or tar archives of them.
+        file: Files of summary statistics in any known layout, folders or tar archives of them, or a store.
         traits: The traits to keep, by name. All of them by default.
     """
-    batches = stream_sumstats(file, ReadOptions(columns, frequencies, sample_size, traits))
+    batches = stream_rows(file, ReadOptions(columns, frequencies, sample_size, traits))
     if out is not None:
         return _StreamedResult(batches)
     held = list(batches)

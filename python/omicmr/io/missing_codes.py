@@ -33,7 +33,7 @@ def _far_nines(levels: Floats, counts: Ints) -> list[float]:
 
 
 def _negative_codes(levels: Floats, counts: Ints) -> list[float]:
-    """A few whole numbers that are the only negative ones, unless they are the lower half of a scale."""
+    """A few whole numbers that are the only negative ones, unless they are the lower end of a scale."""
     negative, others = levels[levels < 0], levels[levels >= 0]
     if not 0 < len(negative) <= _MAX_CODES or len(others) < 2 or (negative % 1).any():
         return []
@@ -41,7 +41,10 @@ def _negative_codes(levels: Floats, counts: Ints) -> list[float]:
         return list(negative) if len(others) > 2 * _MAX_CODES else []
     share, is_unbroken = counts[levels < 0].sum() / counts.sum(), (np.diff([*negative, others[0]]) == 1).all()
     is_scale = -3 * negative[0] >= others[-1] and (share >= 0.2 or (is_unbroken and len(negative) > 1))
-    return [] if is_scale else list(negative)
+    # The tail of rounded measurements thins out before it passes 0.
+    around_0 = counts[len(negative) - 1 :][:3]
+    is_tail = is_unbroken and len(others) > _MAX_CODES and (around_0[:2] < 0.6 * around_0[1:]).all()
+    return [] if is_scale or is_tail else list(negative)
 
 
 def _spikes(levels: Floats, counts: Ints) -> list[float]:

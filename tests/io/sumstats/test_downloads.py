@@ -122,7 +122,7 @@ def test_finngens_manifest_gives_the_sample_size(tmp_path):
     save(tmp_path / "R9_manifest.tsv", "phenocode num_cases num_controls", "I9_AF 5 5", "I9_CHD 100 900")
     stats = read_sumstats(tmp_path)
     assert stats.rows["trait", "n"].rows() == [("finngen_R9_I9_CHD", 1000)]
-    assert (stats.origins[0].case_share, stats.origins[0].build) == (0.1, "GRCh38")
+    assert (stats.origins[0].binary, stats.origins[0].build) == (True, "GRCh38")
 
 
 def test_decodes_excluded_variants_are_dropped(tmp_path):

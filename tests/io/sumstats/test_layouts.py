@@ -262,3 +262,8 @@ def test_a_refusal_asks_for_the_column_that_is_lacking(saved, header, wanted):
 def test_a_row_that_starts_like_a_comment_is_listed(saved):
     stats = read_sumstats(saved("trait variant p", "a rs1 0.5", "##b rs1 0.5", "## a remark"))
     assert stats.dropped["variant"].to_list() == ["line 3"]
+
+
+def test_a_layout_can_show_a_case_control_trait(saved):
+    binary = {name for name, case in CASES.items() if read_sumstats(saved(*case[:2])).origins[0].binary}
+    assert binary == {"PLINK 1.9 regression", "SAIGE", "FinnGen", "named columns"}

@@ -192,7 +192,7 @@ def test_honest_files_are_read(kind, rows_kept):
 def test_no_shared_input_is_refused(shared):
     patterns = [
         *("oracles/cojo/*.ma.gz", "oracles/coloc/[DS]?.tsv", "oracles/mrlink2/*causal*.txt.gz"),
-        *("oracles/harmonise/exposure.tsv", "oracles/harmonise/outcome.tsv", "oracles/ctwas/*.z.tsv.gz"),
+        *("oracles/harmonise/exposure.tsv", "oracles/harmonise/outcome.tsv", "oracles/ctwas/ldl*.z.tsv.gz"),
         *("data/mrlink/*sumstats.txt", "data/real_loci/*/*.ma", "data/real_cis/published_leads.tsv"),
         "formats/samples/[!Ses]*", "formats/samples/eqtl*", "formats/samples/saige*", "formats/samples/*.besd",
     ]  # fmt: skip

@@ -12,8 +12,6 @@ from omicmr.io.sumstats.long_table import (
 )
 from omicmr.io.sumstats.options import ReadOptions
 from omicmr.io.sumstats.reading import DatasetReader, TraitSelection, stream_sumstats
-from omicmr.io.sumstats.whole import Sumstats as Sumstats
-from omicmr.io.sumstats.whole import read_sumstats as read_sumstats
 
 __all__ = [
     "DROPPED_SCHEMA",

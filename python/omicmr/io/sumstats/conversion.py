@@ -1,5 +1,6 @@
 """Makes batches of the long table from the columns of one dataset's files."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,10 +24,12 @@ from omicmr.io.sumstats.layouts import EFFECT_ROLES, GCTA, PLAIN_NAMES
 from omicmr.io.sumstats.long_table import DROPPED_SCHEMA, SCHEMA, per_allele, require_columns
 from omicmr.io.sumstats.metadata import Metadata
 from omicmr.io.sumstats.options import ReadOptions
+from omicmr.io.sumstats.recognition import Reading
 from omicmr.io.sumstats.sources import Source
 
 _SCALE_SHOWS_IN_ROWS = 20
 _ENDS_SEEN = 25
+_FREQUENCY_IN_CASES = re.compile(r"(?i)(af_alt|maf|af|a1freq)[_.]cases?")
 _NUMBERS = [name for name, dtype in SCHEMA.items() if dtype == pl.Float64]
 _COLUMNS = SCHEMA.names()
 _NO_ROWS = pl.DataFrame(schema=SCHEMA)
@@ -47,7 +50,7 @@ class Origin:
         notes: The layout and effect-allele column chosen, and how values were derived.
         build: As stated or as the layout implies. Otherwise the last batch may show it, by the chromosomes' ends.
         ids_hold_other_build: Whether its ids begin with each variant's position on the other build.
-        binary: True if the input shows that its trait is case-control.
+        binary: Whether the input shows that its trait is case-control.
     """
 
     label: str
@@ -55,8 +58,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     build: Build | None = None
     ids_hold_other_build: bool = False
-    binary: bool | None = None
-    case_share: float | None = None
+    binary: bool = False
 
 
 @dataclass(frozen=True)
@@ -221,11 +223,7 @@ class Converter:
         origin.build = (
             origin.build or build_named_in(first_id) or ("GRCh38" if "hm_code" in text else layout.build)
         )
-        origin.case_share = self.metadata.case_share
-        if effects.holds("n_cases") and effects.holds("n") and "trait" not in source.reading.columns:
-            share = float(np.nanmax(effects["n_cases"]) / np.nanmax(effects["n"]))
-            origin.case_share = share if 0 < share < 1 else None
-        origin.binary = True if origin.case_share or effects.holds("odds_ratio") else None
+        origin.binary = source.binary or self.metadata.binary or _shows_cases(source.reading, effects)
 
     def _split(
         self,
@@ -313,6 +311,14 @@ def _describe(source: Source, label: str) -> str:
     if layout is PLAIN_NAMES and source.reading.unread:
         sentences.append(f"These columns were not read: {listing(source.reading.unread)}.")
     return " ".join([*sentences, layout.caveat]).strip()
+
+
+def _shows_cases(reading: Reading, effects: Effects) -> bool:
+    """Counts of cases say nothing about the other traits of a file that has several."""
+    has_counts = effects.holds("n_cases") and effects.holds("n_controls") and "trait" not in reading.columns
+    return (
+        has_counts or effects.holds("odds_ratio") or any(map(_FREQUENCY_IN_CASES.fullmatch, reading.unread))
+    )
 
 
 def _unit_shown_by(effects: Effects) -> str:

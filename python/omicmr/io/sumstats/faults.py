@@ -19,7 +19,8 @@ _NOT_HARMONISED = (9, 14, 15, 16, 17, 18, 19)
 # PLINK 2 gives usable results with this code.
 _HARMLESS_ERROR = "UNFINISHED"
 # The rows of a batch that are held against their p-values.
-_SAMPLED_ROWS = 4096
+_SAMPLED_ROWS, _SAMPLED_ROWS_A_TRAIT = 4096, 200
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -157,11 +158,7 @@ class ColumnJudge:
             if "trait" in self.reading.columns or "study" in self.reading.columns
             else [traits[0]]
         )
-        # Many traits need more rows between them. A prime step does not fall in with traits that take turns.
-        step = next(
-            (p for p in (101, 47, 23, 11, 5) if len(rows) > p * max(_SAMPLED_ROWS, 200 * len(names))), 1
-        )
-        rows = rows[::step]
+        rows = _sample(rows, max(_SAMPLED_ROWS, _SAMPLED_ROWS_A_TRAIT * len(names)))
         if len(names) == 1:
             return self._check_trait(names[0], effects, rows)
         suspect = self._suspect_rows(effects, rows)
@@ -232,3 +229,10 @@ class ColumnJudge:
 
     def _label_of(self, trait: str) -> str:
         return f"the trait {trait} of {self.label}" if "trait" in self.reading.columns else self.label
+
+
+def _sample(rows: Ints, size: int) -> Ints:
+    """Evenly spread, but at no fixed step, since the traits of a file may take turns."""
+    if len(rows) < 2 * size:
+        return rows
+    return rows[np.sort((np.arange(size) * _GOLDEN_RATIO % 1 * len(rows)).astype(np.int64))]

@@ -32,6 +32,10 @@ def build(table: TextTable) -> Build | None:
     return build_of_lengths({chrom: int(length) for chrom, length in lengths}) or build_named_in(lines)
 
 
+def is_case_control(table: TextTable) -> bool:
+    return set(re.findall(r"[<,]StudyType=(\w+)", "\n".join(table.remarks))) == {"CaseControl"}
+
+
 def batches(table: TextTable) -> Iterator[pl.DataFrame]:
     fixed, traits = dict(zip(_FIXED, table.columns, strict=False)), table.columns[len(_FIXED) :]
     require(traits, f"{table.label} is a VCF file without a column for any trait.")

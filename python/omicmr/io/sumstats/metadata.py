@@ -25,7 +25,7 @@ class Metadata:
 
     build: Build | None = None
     sample_size: float | None = None
-    case_share: float | None = None
+    binary: bool = False
     zero_based: bool = False
     excluded: KeySet | None = None
     notes: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ class MetadataFinder:
             if counts := self._finngen_endpoints(part.parent, name[1]).get(name[2]):
                 manifest, cases, controls = counts
                 found.sample_size = cases + controls
-                found.case_share = cases / (cases + controls) if controls else None
+                found.binary = cases > 0 and controls > 0
                 found.notes.append(f"The sample size of {part} is from {manifest}.")
         elif layout == "deCODE" and (listed := part.with_name(_DECODE_EXCLUDED)).is_file():
             if listed not in self._excluded:
@@ -77,13 +77,14 @@ class MetadataFinder:
 
 
 def _add_catalog_metadata(found: Metadata, path: Path) -> None:
-    """The GWAS Catalog writes one key a line, so three values need no YAML parser."""
+    """The GWAS Catalog writes one key a line, so a few values need no YAML parser."""
     text = "\n".join(text_lines(path))
 
     def values(key: str) -> list[str]:
         return re.findall(rf"(?m)^[ -]*{key}: *['\"]?([\w.-]+)", text)
 
     found.build = build_named_in(" ".join(values("genome_assembly")))
+    found.binary = "true" in values("case_control_study")
     found.zero_based = values("coordinate_system") == ["0-based"]
     found.sample_size = sum(float(size) for size in values("sample_size") if size.isdecimal()) or None
     found.notes.append(f"The genome build, the first position and any missing n are as {path} states them.")

@@ -30,6 +30,7 @@ class Source:
         batches: Columns named by role.
         build: As its header or name states it.
         commented: The lines, by number, that are rows but for a # in front. It grows as the batches are read.
+        binary: Whether its header says that its traits are case-control.
     """
 
     label: str
@@ -37,6 +38,7 @@ class Source:
     batches: Iterator[pl.DataFrame]
     build: Build | None = None
     commented: Sequence[int] = ()
+    binary: bool = False
 
 
 def open_sources(part: Part, options: ReadOptions, trait: str) -> list[Source]:
@@ -53,7 +55,8 @@ def open_sources(part: Part, options: ReadOptions, trait: str) -> list[Source]:
         commented = table.commented
         if gwas_vcf.fits(table):
             reading, build = _fixed(gwas_vcf.READING, table.label, options), gwas_vcf.build(table) or build
-            return [Source(table.label, reading, gwas_vcf.batches(table), build, commented)]
+            binary = gwas_vcf.is_case_control(table)
+            return [Source(table.label, reading, gwas_vcf.batches(table), build, commented, binary)]
     readings = recognise(table.columns, table.label, ".ma" in suffixes, options)
     return [Source(table.label, each, _by_role(table, each, trait), build, commented) for each in readings]
 
