@@ -29,6 +29,8 @@ FILTERED_Z = 1.6
 
 # Lifting a cis extract can send a few of its rows to other chromosomes.
 _STRAY_SHARE = 0.01
+# The variants between two windows of a locus, as a share of the larger's, are of use to neither.
+_MAX_GAP = 0.25
 _SHARED_BY_PARTS = 0.05
 
 
@@ -145,12 +147,8 @@ def group_by_region(
         own, wider = count(interval), hull._replace(end=max(hull.end, interval.end))
         largest = max(largest, own)
         limit = max(largest, min(MAX_SPREAD * largest, MAX_CALLS / people))
-        if (
-            not starts
-            or interval.chrom != hull.chrom
-            or at - starts[-1] == MAX_EXPOSURES
-            or count(wider) > limit
-        ):
+        is_apart = interval.chrom != hull.chrom or count(wider) - count(hull) - own > _MAX_GAP * largest
+        if not starts or is_apart or at - starts[-1] == MAX_EXPOSURES or count(wider) > limit:
             starts.append(at)
             wider, largest = interval, own
         hull = wider

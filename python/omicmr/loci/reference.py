@@ -142,10 +142,16 @@ class Reference:
         return self.genotypes.source.people.height if self.genotypes else 1
 
     def places_of(self, chrom: pl.Series, pos: pl.Series | Ints) -> Ints:
-        lengths, names = chrom.rle().struct.unnest().get_columns()
-        numbers = names.replace_strict(self._numbers, default=NOWHERE, return_dtype=pl.Int64)
-        number = np.repeat(numbers.fill_null(NOWHERE).to_numpy(), lengths.to_numpy())
-        position = pos.fill_null(0).to_numpy() if isinstance(pos, pl.Series) else pos
+        number: Ints | np.int64
+        if len(chrom) and not chrom.has_nulls() and (chrom == chrom[0]).all():
+            number = np.int64(self._numbers.get(chrom[0], NOWHERE))
+        else:
+            lengths, names = chrom.rle().struct.unnest().get_columns()
+            numbers = names.replace_strict(self._numbers, default=NOWHERE, return_dtype=pl.Int64)
+            number = np.repeat(numbers.fill_null(NOWHERE).to_numpy(), lengths.to_numpy())
+        position = (
+            (pos.fill_null(0) if pos.has_nulls() else pos).to_numpy() if isinstance(pos, pl.Series) else pos
+        )
         return np.where((number >= 0) & (position > 0), number << 32 | position, NOWHERE)
 
     def places_by_id(self, ids: pl.Series) -> Ints:

@@ -1,7 +1,6 @@
 """Judges each input against the reference once, on a sample that the order of its rows does not affect."""
 
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -56,15 +55,20 @@ class Judge:
         placement, files = self.placement, np.unique(self.placement.file)
         by_id = [file for file in files.tolist() if not self._has_positions(file)]
         placement.reroute(dict.fromkeys(by_id, BY_ID))
-        noted, others = files[:MAX_NOTED_FILES], self._without_plain(files[MAX_NOTED_FILES:])
-        chosen = dict(self._vote(np.setdiff1d(np.append(noted, others), by_id)))
-        placement.reroute(chosen)
-        moved = [file for file in others.tolist() if chosen.get(file, BY_POSITION) is not BY_POSITION]
-        others = np.union1d(np.setdiff1d(others, moved), self._without_plain(np.array(moved, np.int64)))
+        doubtful = self._without_plain(files)
+        moved = {
+            file: route
+            for file, route in self._vote(np.setdiff1d(doubtful, by_id))
+            if route is not BY_POSITION
+        }
+        placement.reroute(moved)
+        again = np.array(list(moved), np.int64)
+        doubtful = np.union1d(np.setdiff1d(doubtful, again), self._without_plain(again))
         landed = placement.first != NOWHERE
         if len(files) and not landed.any():
             self._check(int(files[0]), self._sample(placement.file == files[0], SAMPLE_ROWS), anywhere=True)
-        sample = self._sample(landed & np.isin(placement.file, np.append(noted, others)), SAMPLE_ROWS)
+        checked = np.union1d(doubtful, self._described())
+        sample = self._sample(landed & np.isin(placement.file, checked), SAMPLE_ROWS)
         findings = {
             file: self._check(file, sample[placement.file[sample] == file])
             for file in np.unique(placement.file[sample]).tolist()
@@ -191,19 +195,22 @@ class Judge:
         cells = Cells.joined(parts)
         return pl.concat(tables, rechunk=True), cells, owner_of[cells.series]
 
-    def _notes(self, findings: dict[int, tuple[str, ...]]) -> list[str]:
-        """Of thousands of files, one of each kind is described."""
-        kinds: Counter[object] = Counter()
-        notes: list[str] = []
+    def _described(self) -> list[int]:
+        """Of thousands of files, one of each kind."""
         placement, files = self.placement, np.unique(self.store.file_of[self.store.chosen]).tolist()
-        for number in files:
-            file, route = self.store.files[number], placement.routes[number]
-            kinds[kind := (file.layout, route, placement.rules[number])] += 1
-            if kinds[kind] == 1 or len(files) <= MAX_NOTED_FILES:
-                moved = [route.describe(file.label, self.reference)] if placement.is_moved(number) else []
-                notes += [*file.notes, *moved, *findings.get(number, ())]
-        if len(files) > max(MAX_NOTED_FILES, len(kinds)):
-            notes.append(f"The other {len(files) - len(kinds):,} files were read and matched likewise.")
+        kinds = {
+            (self.store.files[f].layout, placement.routes[f], placement.rules[f]): f for f in reversed(files)
+        }
+        return files if len(files) <= MAX_NOTED_FILES else sorted(kinds.values())
+
+    def _notes(self, findings: dict[int, tuple[str, ...]]) -> list[str]:
+        notes, described = [], self._described()
+        for number in described:
+            file, route = self.store.files[number], self.placement.routes[number]
+            moved = [route.describe(file.label, self.reference)] if self.placement.is_moved(number) else []
+            notes += [*file.notes, *moved, *findings.get(number, ())]
+        if n_others := len(np.unique(self.store.file_of[self.store.chosen])) - len(described):
+            notes.append(f"The other {n_others:,} files were read and matched likewise.")
         return notes
 
 

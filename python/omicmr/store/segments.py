@@ -18,13 +18,14 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
 from omicmr.store.store import InputFile, Segment, Series, Store
-from omicmr.store.tiles import BIN_BITS, STRETCH, Chunk, Stretches, Tile, run_starts
+from omicmr.store.tiles import BIN_BITS, MAX_TILE_ROWS, STRETCH, Chunk, Stretches, Tile, run_starts
 
 # Weaker p-values follow closely enough from beta and se, and would take half as much space again.
 MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _OPEN_FOOTERS = 8
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
+_NEVER_NULL = ("series", "site", "beta", "se_ratio")
 _FLOATS = ("beta", "se_ratio", "eaf_ratio", "n", "neg_log10_p")
 
 
@@ -161,7 +162,7 @@ class _ParquetShelf:
         if entry.has_eaf:
             eaf = scaled(columns["eaf_ratio"], _bases(page["eaf"].to_numpy()))
             # Alignment compares common frequencies with round numbers, which must stay round.
-            eaf = np.where(eaf > 0.1, eaf.round(7), eaf)
+            eaf = np.where(eaf > 0.1, eaf.round(6), eaf)
         by_series = (
             self._series[own].astype(np.int64),
             self._counts[own].astype(np.int64),
@@ -254,12 +255,16 @@ def _write_shard(
 
 def _writer(stack: ExitStack, path: Path) -> Any:
     """A function that appends a table as one row group."""
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     opened: list[Any] = []
 
     def write(table: pl.DataFrame) -> None:
         arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+        # Columns that cannot be null are quicker to write and to read.
+        schema = pa.schema(field.with_nullable(field.name not in _NEVER_NULL) for field in arrow.schema)
+        arrow = pa.Table.from_arrays(arrow.columns, schema=schema)
         if not opened:
             encodings = {
                 name: "DELTA_BINARY_PACKED" for name, kind in table.schema.items() if kind.is_integer()
@@ -278,6 +283,7 @@ def _writer(stack: ExitStack, path: Path) -> Any:
                 write_page_checksum=True,
                 data_page_size=4 << 20,
                 write_batch_size=1 << 16,
+                max_rows_per_page=2 * MAX_TILE_ROWS,
                 store_schema=False,
             )
             opened.append(stack.enter_context(writer))
@@ -298,7 +304,11 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     site = (
         np.tile(np.arange(page.height, dtype=np.int32), len(tile.series)) if tile.site is None else tile.site
     )
-    eaf_ratio = None if tile.eaf is None else tile.eaf / _bases(page["eaf"].to_numpy())[site]
+    eaf_ratio = None
+    if tile.eaf is not None:
+        # The last three bits go, which leaves a frequency its six significant digits.
+        bits = (tile.eaf / _bases(page["eaf"].to_numpy())[site]).astype(np.float32).view(np.uint32)
+        eaf_ratio = (bits + np.uint32(4) & ~np.uint32(7)).view(np.float32)
     with np.errstate(all="ignore"):
         columns = tile.beta, tile.se / page["se"].to_numpy()[site], eaf_ratio, tile.n, tile.neg_log10_p
         single = {

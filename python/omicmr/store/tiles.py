@@ -213,11 +213,7 @@ def strength(beta: Floats, se: Floats, neg_log10_p: Floats) -> Floats:
 
 def site_keys(sites: pl.DataFrame) -> Keys:
     """A hash of each row's site. It is never stored, since polars may hash otherwise in its next version."""
-    hashes = sites.select(pl.col(name).hash(seed) for seed, name in enumerate(SITE_COLUMNS))
-    keys: Keys = np.zeros(sites.height, np.uint64)
-    for column in hashes:
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys += column.to_numpy()
+    keys: Keys = sites[SITE_COLUMNS].hash_rows().to_numpy()
     return keys
 
 
