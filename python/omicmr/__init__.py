@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from omicmr.commands.link import link as link
     from omicmr.commands.mr import mr as mr
     from omicmr.commands.simulate import simulate as simulate
+    from omicmr.data.estimate import Estimate as Estimate
+    from omicmr.data.marginals import Marginals as Marginals
     from omicmr.ld.genotypes import Genotypes as Genotypes
+    from omicmr.ld.linkage import Ld as Ld
     from omicmr.result import Result as Result
     from omicmr.result import load as load
 else:

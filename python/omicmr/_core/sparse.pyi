@@ -4,6 +4,7 @@ from typing import TypeAlias
 from omicmr._core.genotypes import Panel
 from omicmr._core.link import Outcomes
 from omicmr.base.types import Floats, Ints
+from omicmr.ld import Ld
 from omicmr.methods.cojo import JointEffects
 from omicmr.methods.link.cohort import Gene
 from omicmr.methods.link.sparse import CrossProducts, SparseSettings
@@ -30,3 +31,21 @@ def fit_sparse_products(
 def fit_sparse_summaries(
     products: SummaryProducts, joint: JointEffects, seed: int, settings: SparseSettings, threads: int
 ) -> _SparseFit | None: ...
+def sparse_summaries(
+    ld: Ld,
+    variances: Floats,
+    joint: JointEffects,
+    outcomes: tuple[Floats, Floats, Floats],
+    seeds: Sequence[int],
+    settings: SparseSettings,
+    threads: int,
+) -> tuple[Floats, Ints, Ints, Floats]: ...
+def sparse_cohort(
+    panel: Panel,
+    outcomes: Outcomes,
+    genes: Sequence[Gene],
+    seeds: Sequence[Sequence[int]],
+    maf: float,
+    settings: SparseSettings,
+    threads: int,
+) -> tuple[Floats, Ints, Ints, Floats]: ...

@@ -22,18 +22,21 @@ COMMANDS = {
 MODULE_OF = {
     **{name: module for name, (module, _) in COMMANDS.items()},
     "Genotypes": "ld.genotypes",
+    "Ld": "ld.linkage",
+    "Marginals": "data.marginals",
+    "Estimate": "data.estimate",
     "InputError": "base.errors",
     "Result": "result",
     "load": "result",
     "__version__": "_core",
 }
 
-_SCAN = "estimates evidence instruments pleiotropy variants dropped"
+_SCAN = "estimates evidence agreement instruments pleiotropy variants dropped"
 # The tables that each command may write. A user's file of such a name stops a run before its work, not after.
 TABLES = {
     "demo": "comparison",
     "bma": "exposures groups models sizes variants diagnostics correlations design sensitivity dropped "
-    "exposures_unflagged groups_unflagged models_unflagged",
+    "exposures_unflagged groups_unflagged models_unflagged outcomes model_members model_members_unflagged",
     "link": f"{_SCAN} tags",
     "cis": f"{_SCAN} coloc",
     "mr": "estimates diagnostics variants joint_variants presso dropped",
@@ -46,9 +49,11 @@ TABLES = {
     "assoc": "sumstats traits dropped",
     "calibrate": "estimates",
     "simulate bma": "truth wide",
+    "simulate bma-error": "truth wide error_correlation",
     "simulate link": "truth exposure_stats outcome_stats phenotype",
     "simulate transcriptome": "truth genes phenotype",
     "evaluate bma": "summary roc",
+    "evaluate bma-error": "summary calibration",
     "evaluate link": "summary runs",
 }
 _GENOTYPES = [f"{name}.{suffix}" for name in ("cohort", "reference") for suffix in ("bed", "bim", "fam")]

@@ -19,7 +19,7 @@ from omicmr.io.ownership import RECORD, require_replaceable
 CHECKPOINT_VERSION = 2
 CHECKPOINTS, LOCK = ".checkpoints", ".omicmr.lock"
 # Version 1 did not name the command.
-_CHECKPOINT_NAME = re.compile(r"v\d+-(?:(?P<command>[a-z ]+)-)?[0-9a-f]{24}")
+_CHECKPOINT_NAME = re.compile(r"v\d+-(?:(?P<command>[a-z -]+)-)?[0-9a-f]{24}")
 
 _logger = logging.getLogger(__name__)
 _active: ContextVar["RunFolder | None"] = ContextVar("folder", default=None)

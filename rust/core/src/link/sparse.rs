@@ -7,12 +7,12 @@ use super::{Gene, Outcomes, Projections};
 use crate::error::require;
 use crate::genotypes::Panel;
 use crate::instruments::Joint;
-use crate::sparse::{Instruments, Outcome, Posterior, Region, Settings, fit};
+use crate::sparse::{Bank, Instruments, Outcome, Posterior, Region, Settings, fit};
 use crate::subsets::Noise;
 use crate::{Control, Result};
 
 /// Fits the genes in parallel, with a seed for each gene and outcome. A gene's result does not depend
-/// on the others, and is `None` if its instruments do not vary. Carriers are places in the panel.
+/// on the others, and is `None` if its instruments do not vary. Variants are places in the panel.
 pub fn fit_sparse_genes(
     panel: &Panel,
     outcomes: &Outcomes,
@@ -22,6 +22,7 @@ pub fn fit_sparse_genes(
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Option<Vec<Posterior>>>> {
+    settings.prior.check()?;
     genes.iter().try_for_each(|gene| gene.check(panel))?;
     let seeded =
         seeds.len() == genes.len() && seeds.iter().all(|seeds| seeds.len() == outcomes.yty.len());
@@ -60,25 +61,28 @@ pub fn fit_sparse_genes(
         let Some(instruments) = Instruments::new(&region, &joint) else {
             return Ok(None);
         };
+        let bank = Bank::new(&region, &instruments, settings, panel.path());
         let fit_outcome = |((xty, &yty), &seed): ((&[f64], &f64), &u64)| {
+            let variance = yty / f64::from(observations);
+            let quiet = bank
+                .as_ref()
+                .and_then(|bank| region.fit_quiet(bank, &joint, xty, variance));
             let outcome = Outcome {
                 xty,
                 noise: Noise::Unknown { observations, yty },
                 seed,
             };
-            let mut posterior = fit(
-                &region,
-                &instruments,
-                &outcome,
-                settings,
-                panel.path(),
-                control,
-            )?;
-            posterior
-                .carriers
-                .iter_mut()
-                .for_each(|(variant, _)| *variant = variants[*variant]);
-            Ok(posterior)
+            let by_chain = || {
+                fit(
+                    &region,
+                    &instruments,
+                    &outcome,
+                    settings,
+                    panel.path(),
+                    control,
+                )
+            };
+            Ok(quiet.map_or_else(by_chain, Ok)?.among(&variants))
         };
         let each = xty
             .as_slice()
@@ -120,6 +124,24 @@ impl<'a> Adjusted<'a> {
             covariates,
             squares,
         }
+    }
+
+    /// `variance` is the outcome's own, since an outcome without a signal leaves nearly all of it.
+    fn fit_quiet(
+        &self,
+        bank: &Bank,
+        joint: &Joint,
+        xty: &[f64],
+        variance: f64,
+    ) -> Option<Posterior> {
+        let mut each = xty.iter().zip(&self.squares).zip(&bank.limits);
+        if each.any(|((xty, squares), limit)| xty * xty > limit * squares * variance) {
+            return None;
+        }
+        let z = |&at: &usize| xty[at] / (self.squares[at] * variance).sqrt();
+        let score = |(&at, beta): (&usize, &f64)| beta * (self.squares[at] / variance).sqrt();
+        let score: Vec<f64> = joint.selected.iter().zip(&joint.beta).map(score).collect();
+        bank.fit(&bank.variants().iter().map(z).collect::<Vec<_>>(), &score)
     }
 }
 

@@ -8,9 +8,15 @@ use crate::instruments::{OVERLAP_R2, rank};
 /// A variant of the lowest band cannot move the estimate unless it has a signal of its own.
 const MIN_DISTANT_Z: f64 = 3.0;
 const PROXY_R2: f64 = 0.99;
+/// A strong signal tells even near copies apart, and then neither may stand for the other. This is
+/// the most χ² that a variant may lose by its proxy.
+const PROXY_LOSS: f64 = 2.0;
 /// Merging only saves time, so a variant is compared with few others: the nearest that look alike.
 const PROXY_REACH: usize = 256;
 const PROXY_TRIES: usize = 4;
+
+/// Three measures in which proxies are alike, and the χ².
+type Look = [f64; 4];
 
 #[derive(Default)]
 pub(super) struct Candidates {
@@ -57,7 +63,7 @@ impl Candidates {
             instruments.misplaced * prior.band_shares[main] / (counts[main] + overlapping);
 
         let mut candidates = Candidates::default();
-        let mut looks: Vec<[f64; 3]> = Vec::new();
+        let mut looks: Vec<Look> = Vec::new();
         for variant in varying() {
             let weight = match band(variant) {
                 _ if overlaps(variant) => of_overlap,
@@ -71,6 +77,7 @@ impl Candidates {
                 instruments.score_correlation[variant],
                 0.5 * nearness[variant],
                 0.5 * squares[variant].ln(),
+                xty[variant].powi(2) / squares[variant],
             ];
             if let Some(group) = candidates.group_of(region, variant, look, &looks) {
                 candidates.weights[group] += weight;
@@ -87,22 +94,23 @@ impl Candidates {
         &self,
         region: &impl Region,
         variant: usize,
-        look: [f64; 3],
-        looks: &[[f64; 3]],
+        look: Look,
+        looks: &[Look],
     ) -> Option<usize> {
-        let alike = |other: &[f64; 3]| {
-            (0..3).fold(true, |all, i| all & ((look[i] - other[i]).abs() < 0.015))
+        let alike = |other: &Look| {
+            let as_strong = (look[3] - other[3]).abs() < PROXY_LOSS;
+            (0..3).fold(as_strong, |all, i| {
+                all & ((look[i] - other[i]).abs() < 0.015)
+            })
         };
         let squares = region.squares();
+        let r2 = PROXY_R2.max(1.0 - PROXY_LOSS / look[3]);
         let recent = looks.iter().enumerate().rev().take(PROXY_REACH);
         let likely = recent.filter(|(_, other)| alike(other)).take(PROXY_TRIES);
         likely.map(|(group, _)| group).find(|&group| {
             let first = self.variants[group];
             let product = region.products(variant, &[first])[0];
-            above(
-                product * product,
-                PROXY_R2 * squares[variant] * squares[first],
-            )
+            above(product * product, r2 * squares[variant] * squares[first])
         })
     }
 }

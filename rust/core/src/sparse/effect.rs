@@ -1,15 +1,19 @@
 //! The posterior of the effect: a mixture of normal distributions, one for each model.
 
-use std::f64::consts::FRAC_1_SQRT_2;
-
 use super::neighbourhood::Normal;
+use super::tilts::normal_tail;
 use super::trace::Component;
+use crate::dispatch;
+use crate::simd::{LANES, Lanes, Path};
+use crate::special::log_normal_tail;
 
 /// The quantiles come from this many equally weighted models, evenly spread by their means.
 const KEPT: usize = 200;
 
 pub(super) struct Effect {
-    models: Vec<Normal>,
+    /// Their means and variances.
+    models: Vec<[Lanes; 2]>,
+    path: Path,
     /// The variance of the instruments' relative error, which multiplies the effect.
     relative_variance: f64,
     pub mean: f64,
@@ -17,7 +21,7 @@ pub(super) struct Effect {
 }
 
 impl Effect {
-    pub fn new(mut components: Vec<Component>, relative_variance: f64) -> Self {
+    pub fn new(components: &[Component], relative_variance: f64, path: Path) -> Self {
         let total: f64 = components.iter().map(|component| component.weight).sum();
         let average = |of: &dyn Fn(Normal) -> f64| {
             components
@@ -29,14 +33,22 @@ impl Effect {
         let variance = average(&|effect| effect.variance + (effect.mean - mean).powi(2));
         // A copy of the score adds variance alone, and rounding must not decide its place.
         let key = |of: &Component| of.effect.mean + 1e-3 * of.effect.variance.sqrt();
-        components.sort_unstable_by(|a, b| key(a).total_cmp(&key(b)));
+        let mut components: Vec<_> = components.iter().map(|of| (key(of), of)).collect();
+        components.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (mut models, mut reached) = (Vec::with_capacity(KEPT), 0.0);
-        for component in components {
+        for (_, component) in components {
             reached += component.weight / total * KEPT as f64;
             models.resize(reached.round() as usize, component.effect);
         }
+        let in_lanes = |models: &[Normal]| {
+            [
+                Lanes::from_fn(|i| models[i].mean),
+                Lanes::from_fn(|i| models[i].variance),
+            ]
+        };
         Effect {
-            models,
+            models: models.chunks_exact(LANES).map(in_lanes).collect(),
+            path,
             relative_variance,
             mean,
             sd: (variance + mean * mean * relative_variance).sqrt(),
@@ -53,7 +65,9 @@ impl Effect {
         };
         let wanted = share * self.beyond(side, 0.0);
         // Instruments that may have no effect at all leave the interval without an end.
-        if wanted < normal_tail(self.relative_variance.sqrt().recip()) {
+        if self.relative_variance > 0.01
+            && wanted.ln() < log_normal_tail(self.relative_variance.sqrt().recip())
+        {
             return side * f64::INFINITY;
         }
         let (mut low, mut high) = (0.0, self.mean.abs() + 4.0 * self.sd);
@@ -80,14 +94,12 @@ impl Effect {
     /// The probability of an effect past `distance` on one side. As in Fieller's interval, the
     /// instruments' error counts in proportion to the value that is tried.
     fn beyond(&self, side: f64, distance: f64) -> f64 {
-        let error = distance * distance * self.relative_variance;
-        let tail = |model: &Normal| {
-            normal_tail((distance - side * model.mean) / (model.variance + error).sqrt())
-        };
-        self.models.iter().map(tail).sum::<f64>() / self.models.len() as f64
+        let error = Lanes::splat(distance * distance * self.relative_variance);
+        let mut total = Lanes::ZERO;
+        dispatch!(self.path, |simd| for &[mean, variance] in &self.models {
+            let gap = Lanes::splat(distance) - Lanes::splat(side) * mean;
+            total += normal_tail(simd, gap * (variance + error).inverse_sqrt(simd));
+        });
+        total.sum() / KEPT as f64
     }
-}
-
-fn normal_tail(z: f64) -> f64 {
-    0.5 * libm::erfc(z * FRAC_1_SQRT_2)
 }

@@ -5,7 +5,7 @@ use super::columns::Columns;
 use super::effect::Effect;
 use super::neighbourhood::Target;
 use super::tilts::{PLEIOTROPIC, POSTERIOR, SHARES};
-use super::trace::{Pool, Trace};
+use super::trace::{Component, Pool, Trace};
 use super::{Instruments, Prior, Region};
 use crate::error::require;
 use crate::random::{Stream, stream};
@@ -52,9 +52,19 @@ pub struct Posterior {
     /// The probability, from even odds, that some variant acts on the outcome directly.
     pub pleiotropy: f64,
     /// Variants of the region, each with the probability that it or a proxy does, the likeliest first.
-    pub carriers: Vec<(usize, f64)>,
+    pub pleiotropic_variants: Vec<(usize, f64)>,
     pub candidates: usize,
     pub steps: usize,
+}
+
+impl Posterior {
+    /// For a region that is these variants of a larger one.
+    pub(crate) fn among(mut self, variants: &[usize]) -> Self {
+        for (variant, _) in &mut self.pleiotropic_variants {
+            *variant = variants[*variant];
+        }
+        self
+    }
 }
 
 pub fn fit(
@@ -93,7 +103,7 @@ pub fn fit(
     target.mixture.0[POSTERIOR] = 1.0;
     let plain = columns.regressions(prior, None)?;
     let mut chain = Chain::new(&plain, prior, &growth, target, path);
-    let pilot = settle(&mut chain, effort, random);
+    let pilot = settle(&mut chain, effort, random, path);
     target.sign = 1f64.copysign(pilot.mean);
     if let Noise::Unknown { observations, .. } = outcome.noise {
         let (explained, size) = (chain.explained(), chain.state.chosen.len());
@@ -116,14 +126,8 @@ pub fn fit(
     let (trace, rungs) = sample(&mut chain, effort, random, control)?;
     let pool = trace.pool(trace.len() / 4, rungs);
     let units = sd * instruments.score_scale;
-    Ok(summarise(
-        &pool,
-        &columns,
-        instruments,
-        prior.none,
-        chain.target().sign,
-        units,
-    ))
+    let averaged = average(&pool, &columns.candidates.variants, chain.target().sign);
+    Ok(averaged.summarise(prior.none, instruments.relative_variance, units, path))
 }
 
 /// In units of the outcome's variance. The exposure's share goes back in as far as it matters to
@@ -134,17 +138,20 @@ fn residual_variance(observations: f64, explained: f64, size: usize, z_squared: 
 }
 
 /// Walks from the empty model into the posterior, and gives a first estimate.
-fn settle<R: Region>(chain: &mut Chain<R>, effort: &Effort, random: &mut Stream) -> Effect {
+fn settle<R: Region>(
+    chain: &mut Chain<R>,
+    effort: &Effort,
+    random: &mut Stream,
+    path: Path,
+) -> Effect {
     let mut trace = Trace::default();
     while (trace.len() as f64) < effort.length * (32 + 12 * chain.state.chosen.len()) as f64 {
         trace.start_round(chain.target().mixture);
         (0..16).for_each(|_| chain.step(random, &mut trace));
     }
     let pool = trace.pool(trace.len() / 2, Lanes::ONE);
-    Effect::new(
-        pool.models().map(|(.., component)| component).collect(),
-        0.0,
-    )
+    let components: Vec<_> = pool.models().map(|(.., component)| component).collect();
+    Effect::new(&components, 0.0, path)
 }
 
 /// After each round, the mixture is set to give every rung its share. Also gives the rungs' totals.
@@ -202,47 +209,68 @@ fn at_even_odds(pleiotropic: f64, none: f64) -> f64 {
     with / (with + without)
 }
 
-fn summarise<R: Region>(
-    pool: &Pool,
-    columns: &Columns<R>,
-    instruments: &Instruments,
-    none: f64,
-    sign: f64,
-    units: f64,
-) -> Posterior {
-    let variants = &columns.candidates.variants;
+fn average(pool: &Pool, variants: &[usize], sign: f64) -> Averaged {
     let (mut inclusion, mut components) = (vec![0.0; variants.len()], Vec::new());
     let mut pleiotropic = 0.0;
     for (base, addition, component) in pool.models() {
         base.iter()
             .chain(&addition)
             .for_each(|&member| inclusion[member] += component.weight);
-
         if !base.is_empty() || addition.is_some() {
             pleiotropic += component.weight;
         }
         components.push(component);
     }
-    let pleiotropy = at_even_odds(pool.rungs.0[PLEIOTROPIC], none);
-    let probabilities = inclusion
-        .iter()
-        .map(|weight| pleiotropy * weight / pleiotropic);
-    let mut carriers: Vec<(usize, f64)> = variants.iter().copied().zip(probabilities).collect();
-    carriers.retain(|&(_, probability)| probability >= MIN_REPORTED);
-    carriers.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let effect = Effect::new(components, instruments.relative_variance);
     let tail = pool.tail().min(1.0 - f64::EPSILON);
-    let negative = if sign > 0.0 { tail } else { 1.0 - tail };
-    let quantile = |probability| units * effect.quantile(probability, negative);
-    Posterior {
-        beta: quantile(0.5),
-        se: units * effect.sd,
-        interval: (quantile(0.025), quantile(0.975)),
-        p: 2.0 * tail.min(1.0 - tail),
-        log10_p_error: pool.error() / std::f64::consts::LN_10,
-        pleiotropy,
-        carriers,
+    Averaged {
+        components,
+        tail: (tail, sign),
+        error: pool.error(),
+        pleiotropic: pool.rungs.0[PLEIOTROPIC],
+        inclusion: (variants.iter().copied())
+            .zip(inclusion.iter().map(|weight| weight / pleiotropic))
+            .collect(),
         candidates: variants.len(),
         steps: pool.steps(),
+    }
+}
+
+/// An average over models, however they were drawn.
+pub(super) struct Averaged {
+    pub components: Vec<Component>,
+    /// The probability that the effect does not have this sign, and the error of its logarithm.
+    pub tail: (f64, f64),
+    pub error: f64,
+    /// The probability of a direct effect, and each variant's if there is one.
+    pub pleiotropic: f64,
+    pub inclusion: Vec<(usize, f64)>,
+    pub candidates: usize,
+    pub steps: usize,
+}
+
+impl Averaged {
+    pub fn summarise(self, none: f64, relative_variance: f64, units: f64, path: Path) -> Posterior {
+        let pleiotropy = at_even_odds(self.pleiotropic, none);
+        let mut variants = self.inclusion;
+        variants.retain_mut(|(_, probability)| {
+            *probability *= pleiotropy;
+            *probability >= MIN_REPORTED
+        });
+        variants.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let effect = Effect::new(&self.components, relative_variance, path);
+        let (tail, sign) = self.tail;
+        let negative = if sign > 0.0 { tail } else { 1.0 - tail };
+        let quantile = |probability| units * effect.quantile(probability, negative);
+        Posterior {
+            beta: quantile(0.5),
+            se: units * effect.sd,
+            interval: (quantile(0.025), quantile(0.975)),
+            p: 2.0 * tail.min(1.0 - tail),
+            log10_p_error: self.error / std::f64::consts::LN_10,
+            pleiotropy,
+            pleiotropic_variants: variants,
+            candidates: self.candidates,
+            steps: self.steps,
+        }
     }
 }

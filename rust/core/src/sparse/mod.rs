@@ -9,12 +9,16 @@ mod fitting;
 mod instruments;
 mod neighbourhood;
 mod prior;
+mod quiet;
 mod region;
 mod scales;
+mod summaries;
 mod tilts;
 mod trace;
 
 pub use fitting::{Effort, Outcome, Posterior, Settings, fit};
 pub use instruments::Instruments;
 pub use prior::Prior;
+pub(crate) use quiet::Bank;
 pub use region::{DenseRegion, Region};
+pub use summaries::{Statistics, fit_summaries};

@@ -27,7 +27,7 @@ pub struct Prior {
 }
 
 impl Prior {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let positive = [self.none, 1.0 - self.none, self.shape, self.background];
         let mut positive = (positive.iter().chain(&self.scales)).chain(&self.scale_shares);
         let valid = positive.all(|&value| value > 0.0)

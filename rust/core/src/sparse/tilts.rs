@@ -56,6 +56,12 @@ pub(super) fn tilts(simd: impl Simd, z: Lanes) -> [Lanes; LANES] {
     [Lanes::ONE, Lanes::ONE, Lanes::ONE, t16, t8, t4, t2, tail]
 }
 
+/// Φ(-z), as the last rung has it.
+#[inline(always)]
+pub(super) fn normal_tail(simd: impl Simd, z: Lanes) -> Lanes {
+    tilts(simd, z)[TAIL]
+}
+
 /// The rungs' multipliers for one model, a lane each.
 #[inline(always)]
 pub(super) fn tilts_of_one(simd: impl Simd, z: f64) -> Lanes {
