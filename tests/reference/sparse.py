@@ -9,6 +9,15 @@ from scipy.special import gammaln, log_ndtr, logsumexp, ndtr
 from scipy.stats import nbinom
 
 
+class CrossProducts(NamedTuple):
+    """Of centred allele counts. `variance` is the noise's."""
+
+    gram: np.ndarray
+    xty: np.ndarray
+    people: float
+    variance: float
+
+
 class Exact(NamedTuple):
     log10_p: float
     beta: float
@@ -19,7 +28,7 @@ class Exact(NamedTuple):
     inclusion: np.ndarray
 
 
-def candidate_weights(gram, z, instruments, misplaced, settings):
+def candidate_weights(gram, z, instruments, prob_not_causal, settings):
     """Each variant's prior weight, with a group of proxies' on its first."""
     r2 = gram**2 / np.outer(np.diag(gram), np.diag(gram))
     nearness = r2[instruments].max(axis=0)
@@ -27,12 +36,15 @@ def candidate_weights(gram, z, instruments, misplaced, settings):
     band = np.searchsorted(settings.band_edges, nearness)
     counts = np.bincount(band[eligible], minlength=len(settings.band_shares))
     own = np.array(settings.band_shares)[band] / np.maximum(counts[band], 1)
-    own += settings.background / max(eligible.sum(), 1)
     main = np.argmax(settings.band_shares)
-    own[~eligible] = misplaced * settings.band_shares[main] / max(counts[main] + (~eligible).sum(), 1)
+    rivals = (band < main) & (z**2 > max(30, *z[instruments] ** 2))
+    own[rivals] = settings.band_shares[main] / max(counts[main], rivals.sum(), 1)
+    own += settings.background / max(eligible.sum(), 1)
+    own[~eligible] = prob_not_causal * settings.band_shares[main] / max(counts[main] + (~eligible).sum(), 1)
     weights = np.zeros(len(gram))
     for variant in np.flatnonzero((own > 0) & ((band > 0) | (np.abs(z) >= 3))):
-        groups = np.flatnonzero((weights > 0) & (r2[variant] > 0.99))
+        close = r2[variant] > max(0.99, 1 - 2 / z[variant] ** 2)
+        groups = np.flatnonzero((weights > 0) & close & (np.abs(z**2 - z[variant] ** 2) < 2))
         weights[groups[-1] if len(groups) else variant] += own[variant]
     return weights
 
@@ -47,9 +59,9 @@ def log_size_prior(size, instruments, settings):
 
 def enumerate_models(products, joint, settings, effect=0.0):
     """The noise variance is known. The instruments' errors reach the outcome in proportion to `effect`."""
-    instruments, effects, covariance, misplaced = joint[:4]
+    instruments, effects, covariance, prob_not_causal = joint[:4]
     gram, xty = products.gram, products.xty / np.sqrt(products.variance)
-    weights = candidate_weights(gram, xty / np.sqrt(np.diag(gram)), instruments, misplaced, settings)
+    weights = candidate_weights(gram, xty / np.sqrt(np.diag(gram)), instruments, prob_not_causal, settings)
 
     # Errors across the predicted exposure join the noise. The error along it rescales the effect.
     along = gram[np.ix_(instruments, instruments)] @ effects

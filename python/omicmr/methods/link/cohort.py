@@ -10,10 +10,10 @@ from omicmr import _core
 from omicmr.base.seeds import DEFAULT_SEED, named_seed
 from omicmr.base.types import Floats, Ints
 from omicmr.data.estimate import Estimate
-from omicmr.methods.classical.weighted_regression import two_sided_p
 from omicmr.methods.cojo import JointEffects
 from omicmr.methods.link.sparse import DEFAULT_SPARSE, SparseFit, SparseSettings, as_estimate
 from omicmr.methods.outcome_groups import OutcomeGroup
+from omicmr.methods.tails import t_quantile, two_sided_p
 
 LinkModel: TypeAlias = Literal["sparse", "ridge", "ols"]
 
@@ -91,15 +91,17 @@ def tagged_in_cohort(
     for group, (tags, statuses, *figures) in zip(groups, found, strict=True):
         each, (beta, se) = len(group.columns), np.array(figures)
         n_tags = np.repeat([len(own) for own in tags], each)
-        dof = np.nan if model == "ridge" else group.people - group.basis.shape[1] - n_tags - 1
+        dof = None if model == "ridge" else group.people - group.basis.shape[1] - n_tags - 1
         with np.errstate(invalid="ignore"):
-            p = two_sided_p(beta / se, None if model == "ridge" else dof)
+            p = two_sided_p(beta / se, dof)
+        reach = t_quantile(0.975, dof) * se
         estimate: Estimate[Floats] = Estimate(
             status=np.array(statuses),
             beta=beta,
             se=se,
             p=p,
-            dof=dof,
+            ci_low=beta - reach,
+            ci_high=beta + reach,
             n_instruments=_instrument_counts(genes, group),
             n_tags=n_tags,
             details=[own for own in tags for _ in range(each)],

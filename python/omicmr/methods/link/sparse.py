@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omicmr import _core
+from omicmr.base.errors import require
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import Floats, Ints
 from omicmr.data.estimate import Estimate
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
-from omicmr.methods.cojo import JointEffects
+from omicmr.methods.cojo import JointEffects, cojo
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def sparse(
     ld: Ld,
     settings: SparseSettings = DEFAULT_SPARSE,
     *,
-    instruments: JointEffects,
+    instruments: JointEffects | None = None,
     seeds: int | Sequence[int] = DEFAULT_SEED,
     threads: int = 1,
 ) -> Estimate[Floats]:
@@ -81,7 +82,10 @@ def sparse(
         instruments: The exposure's. By default COJO chooses them.
         seeds: One for all outcomes, or one for each.
     """
-    outcomes = outcomes.stacked()
+    require(not exposure.is_stacked and exposure.present.all(), "`exposure` must be one trait, with no NaN.")
+    ld.require_same_variants(exposure)
+    ld.require_same_variants(outcomes := outcomes.stacked())
+    instruments = cojo(exposure, ld, threads=threads) if instruments is None else instruments
     count = len(instruments.selected)
     if not count:
         return _unfitted(outcomes.n_traits, "no_instruments")

@@ -7,6 +7,8 @@ use crate::instruments::{OVERLAP_R2, rank};
 
 /// A variant of the lowest band cannot move the estimate unless it has a signal of its own.
 const MIN_DISTANT_Z: f64 = 3.0;
+/// Genome-wide significance.
+const SIGNAL_CHI2: f64 = 30.0;
 const PROXY_R2: f64 = 0.99;
 /// A strong signal tells even near copies apart, and then neither may stand for the other. This is
 /// the most χ² that a variant may lose by its proxy.
@@ -62,12 +64,23 @@ impl Candidates {
         let of_overlap =
             instruments.misplaced * prior.band_shares[main] / (counts[main] + overlapping);
 
+        // An instrument less a variant of the main band is often a third haplotype. If the prior
+        // preferred that pair to the third variant itself, its signal would pass for the gene's. So
+        // those in lower bands that are stronger than every instrument get a main band's share.
+        let chi2 = |variant: usize| xty[variant].powi(2) / squares[variant];
+        let strongest = instruments.variants.iter().map(|&variant| chi2(variant));
+        let strongest = strongest.fold(SIGNAL_CHI2, f64::max);
+        let is_rival = |variant: usize| band(variant) < main && chi2(variant) > strongest;
+        let rivals = varying().filter(|&variant| is_rival(variant)).count();
+        let of_rival = prior.band_shares[main] / counts[main].max(rivals as f64);
+
         let mut candidates = Candidates::default();
         let mut looks: Vec<Look> = Vec::new();
         for variant in varying() {
             let weight = match band(variant) {
                 _ if overlaps(variant) => of_overlap,
-                0 if xty[variant].powi(2) < MIN_DISTANT_Z.powi(2) * squares[variant] => 0.0,
+                _ if is_rival(variant) => of_rival + background,
+                0 if chi2(variant) < MIN_DISTANT_Z.powi(2) => 0.0,
                 band => prior.band_shares[band] / counts[band] + background,
             };
             if weight == 0.0 {
@@ -77,7 +90,7 @@ impl Candidates {
                 instruments.score_correlation[variant],
                 0.5 * nearness[variant],
                 0.5 * squares[variant].ln(),
-                xty[variant].powi(2) / squares[variant],
+                chi2(variant),
             ];
             if let Some(group) = candidates.group_of(region, variant, look, &looks) {
                 candidates.weights[group] += weight;

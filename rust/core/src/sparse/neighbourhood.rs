@@ -94,7 +94,7 @@ impl Neighbourhood {
             &factor.variance().lanes()[..count],
             &factor.residual().lanes()[..count],
         );
-        let least_pivot = Lanes::splat(factor.regression().precision[0].max(f64::MIN_POSITIVE));
+        let least_pivot = Lanes::splat(factor.regression().precision[0].max(1e-6));
         let (noise, mut largest) = (Lanes::splat(target.variance), Lanes::ZERO);
         for (at, entry) in entries.lanes().iter().enumerate() {
             let root = pivots[at].max(least_pivot).inverse_sqrt(simd);

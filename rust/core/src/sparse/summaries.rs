@@ -25,6 +25,8 @@ const UNSEEN_CARRIERS: f64 = 2.0;
 const MAX_CANCELLING: f64 = 4.0;
 const MAX_DOUBTED_P: f64 = 0.05;
 const TRUSTS: [f64; 3] = [1.0, 0.3, 0.1];
+/// Even a study's own LD misfits statistics that were rounded, and is then taken to be from so many.
+const DOUBTED_EXACT: f64 = 50_000.0;
 
 /// Outcomes at the LD's variants.
 pub trait Statistics: Sync {
@@ -53,7 +55,7 @@ pub fn fit_summaries(
     let even = StudyLd::new(ld, &vec![1.0; variances.len()])?;
     let people: Vec<f64> = variances
         .iter()
-        .map(|&variance| effective_people(ld, variance))
+        .map(|&variance| effective_people(ld.people(), variance))
         .collect();
     let region = SummaryRegion::new(
         &even,
@@ -81,9 +83,9 @@ pub fn fit_summaries(
 /// A correlation rests on the variant's h heterozygotes. And allele counts have exact linear
 /// dependencies, which the reference and the study standardise by SDs that differ by about 1/√h.
 /// A model of many variants would read that misfit as signal, so past 225 they count as 15 √h.
-fn effective_people(ld: &impl Ld, variance: f64) -> f64 {
-    let heterozygotes = (ld.people() * variance).max(1.0);
-    match ld.people() > 0.0 {
+fn effective_people(people: f64, variance: f64) -> f64 {
+    let heterozygotes = (people * variance).max(1.0);
+    match people > 0.0 {
         true => heterozygotes.min(COLLINEAR_TRUST * heterozygotes.sqrt()),
         false => f64::INFINITY,
     }
@@ -91,9 +93,6 @@ fn effective_people(ld: &impl Ld, variance: f64) -> f64 {
 
 /// The variance of the z-scores about what a model of their signals expects.
 fn noise_of(ld: &impl Ld, z: &[f64], people: &[f64]) -> f64 {
-    if ld.people() == 0.0 {
-        return 1.0;
-    }
     let signals = select_signals(ld, z);
     let (mut errors, mut total) = (0.0, f64::MIN_POSITIVE);
     for variant in signals.variants {
@@ -126,7 +125,7 @@ fn fit_quiet(bank: &Bank, ld: &View, joint: &Joint, rows: &[[f64; 3]]) -> Option
     let z: Vec<f64> = used.map(|row| row[0] * information(row).sqrt()).collect();
     // So weak a signal adds a few hundredths to the noise, and a common variant's share stands for it.
     let strongest = z.iter().fold(0.0, |most, z| (z * z).max(most));
-    let sd = (1.0 + strongest / effective_people(ld, 0.5)).sqrt();
+    let sd = (1.0 + strongest / effective_people(ld.people(), 0.5)).sqrt();
     let score = |(&variant, beta): (&usize, &f64)| beta * information(&rows[variant]).sqrt() / sd;
     let score: Vec<f64> = joint.selected.iter().zip(&joint.beta).map(score).collect();
     bank.fit(&z.iter().map(|z| z / sd).collect::<Vec<_>>(), &score)
@@ -166,7 +165,12 @@ fn fit_by_chain(
     };
     let mut posterior = None;
     for trust in TRUSTS {
-        let people: Vec<f64> = of_present(&|at| trust * effective_people(ld, variances[at]));
+        let trusted = if ld.people() == 0.0 && trust < 1.0 {
+            DOUBTED_EXACT
+        } else {
+            ld.people()
+        };
+        let people: Vec<f64> = of_present(&|at| effective_people(trusted, variances[at]) * trust);
         let region = SummaryRegion::new(&study, squares.clone(), &people);
         let Some(instruments) = Instruments::new(&region, &joint) else {
             return Ok(None);
@@ -185,7 +189,7 @@ fn fit_by_chain(
             Path::chosen(),
             control,
         )?;
-        let is_sound = ld.people() == 0.0 || !fits_misfit(&found, &region, &joint, &xty);
+        let is_sound = !fits_misfit(&found, &region, &joint, &xty);
         posterior = Some(found.among(&present));
         if is_sound {
             break;
