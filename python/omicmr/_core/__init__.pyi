@@ -1,4 +1,3 @@
-# The extension is one module. Its types are in one stub for each file of rust/bindings.
 from omicmr._core.classical import *
 from omicmr._core.genotypes import *
 from omicmr._core.grid import *

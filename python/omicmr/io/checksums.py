@@ -61,6 +61,8 @@ def _files(path: Path) -> list[Path]:
     if path.is_dir():
         # A store's manifest has the checksums of its other files.
         return [path / STORE_MANIFEST] if (path / STORE_MANIFEST).is_file() else _files_below(path)
+    if path.is_file() and not path.name.endswith(_ONE_SET):
+        return [path]
     named = [path] if path.is_file() else [path, *genotype_files(path)]
     prefixes = (file.with_suffix("") if file.suffix in _ONE_SET else file for file in named)
     candidates = {*named, *(Path(f"{prefix}{suffix}") for prefix in prefixes for suffix in _ONE_SET)}

@@ -81,7 +81,7 @@ def claim_folder(
     """
     path = folder.path
     require(path.is_dir() or not path.exists(), f"{path} is a file, and `out` must be a folder.")
-    with _locked(path):
+    with locked(path):
         require_replaceable(path, folder.command, [*names, RECORD], inputs)
         stopped = _stopped_runs(path)
         for command in set(stopped.values()) - {folder.command, None}:
@@ -110,7 +110,7 @@ def _stopped_runs(path: Path) -> dict[Path, str | None]:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(path / LOCK, timeout=0)

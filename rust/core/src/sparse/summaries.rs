@@ -22,7 +22,7 @@ const COLLINEAR_TRUST: f64 = 15.0;
 const UNSEEN_CARRIERS: f64 = 2.0;
 /// A finding whose effects, taken singly, would explain this many times what they do together is
 /// fitted again, with each of these shares of the effective people in turn.
-const MAX_CANCELLING: f64 = 4.0;
+const MAX_CANCELLING: f64 = 2.0;
 const MAX_DOUBTED_P: f64 = 0.05;
 const TRUSTS: [f64; 3] = [1.0, 0.3, 0.1];
 /// Even a study's own LD misfits statistics that were rounded, and is then taken to be from so many.
