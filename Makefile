@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: build demo test lint docs bench
+.PHONY: build demo test test-oldest lint docs bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -23,7 +23,16 @@ demo: .venv/runtime
 
 test: .venv/dev
 	cargo test --release --package omicmr-core
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# The wheel, with the least version of each dependency that pyproject.toml allows.
+test-oldest: .venv/dev
+	rm -rf target/oldest
+	$(PYTHON) -m venv target/oldest
+	$(BIN)/maturin build --quiet --release --out target/oldest
+	$(BIN)/python .ci/oldest.py > target/oldest/versions.txt
+	target/oldest/bin/pip install --quiet --constraint target/oldest/versions.txt "$$(ls target/oldest/*.whl)[test]"
+	target/oldest/bin/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/dev
 	cargo fmt --all --check
@@ -34,7 +43,8 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-logo
 
 docs: .venv/dev
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/python docs/reference.py
+	$(BIN)/zensical build --clean --strict
 
 # A forced OpenBLAS kernel would slow the baselines and flatter the ratios.
 bench: .venv/dev

@@ -1,13 +1,11 @@
 site_name: omicmr
 use_directory_urls: false
-hooks: [docs/hooks.py]
 exclude_docs: "*.py"
 validation:
   anchors: warn
   omitted_files: warn
 
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy]
 

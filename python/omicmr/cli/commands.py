@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 
 from omicmr.base.errors import InputError, as_flags, spelled_as_flags
-from omicmr.cli.main import INTERRUPTED, USER_ERROR
+from omicmr.cli.overview import INTERRUPTED, USER_ERROR
 from omicmr.commands.command import is_python_only, takes_path
 from omicmr.commands.flags import split_docstring
 from omicmr.commands.registry import MODULE_OF

@@ -2,7 +2,7 @@
 
 import click
 
-from omicmr.cli.main import HELP_FLAGS, OVERVIEW
+from omicmr.cli.overview import HELP_FLAGS, OVERVIEW
 from omicmr.commands.registry import COMMANDS
 
 
@@ -27,9 +27,9 @@ def threads_asked_for(words: list[str]) -> int:
 
 def _print_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from omicmr import _core
+        from omicmr.base import runtime
 
-        click.echo(f"omicmr {_core.__version__} ({_core.simd_path()})")
+        click.echo(f"omicmr {runtime.__version__} ({runtime.simd_path()})")
         context.exit()
 
 

@@ -11,7 +11,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, get_args, get_origin
 
-from omicmr import _core
+from omicmr.base import runtime
 from omicmr.base.errors import as_arguments, naming_arguments, require
 from omicmr.base.threads import granted_threads, limited_threads, require_unforked
 from omicmr.base.types import PYTHON_ONLY, Names
@@ -70,14 +70,14 @@ def _run_and_save(function: Callable[..., Result], bound: inspect.BoundArguments
     record, out = _describe_run(function, settings), settings["out"]
     with ExitStack() as stack:
         if out is not None:
-            folder = settings["out"] = RunFolder(Path(out), command_of(record), _fingerprint(record))
+            folder = RunFolder(Path(out), command_of(record), _fingerprint(record))
             names = _files_of(folder.command, settings.get("report", False))
             stack.enter_context(claim_folder(folder, names, recorded_paths(record["inputs"])))
             stack.enter_context(running_in(folder))
         result = function(*bound.args, **bound.kwargs)
         result.run = record
         if out is not None:
-            result.save(out) if settings.get("report", True) else result.save(out, report=False)
+            result.save(out, report=settings.get("report", True))
     return result
 
 
@@ -96,8 +96,8 @@ def _describe_run(function: Callable[..., Result], settings: Mapping[str, Any]) 
     }
     return {
         "command": function.__name__,
-        "version": _core.__version__,
-        "simd": _core.simd_path(),
+        "version": runtime.__version__,
+        "simd": runtime.simd_path(),
         "seed": settings.get("seed"),
         "settings": {name: _describe(value) for name, value in settings.items()},
         "inputs": inputs,

@@ -36,9 +36,6 @@ class RunFolder:
     command: str
     fingerprint: str
 
-    def __fspath__(self) -> str:
-        return str(self.path)
-
     @property
     def checkpoints(self) -> Path:
         return self.path / CHECKPOINTS / f"v{CHECKPOINT_VERSION}-{self.command}-{self.fingerprint}"
