@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.seeds import named_seed
-from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.loci.locus import Locus
 from omicmr.methods.joint.settings import KINDS, SCALES, JointPriors, JointSettings
@@ -51,33 +50,25 @@ PAIRS = pl.Schema(
 
 
 def reduce_locus(
-    locus: Locus,
-    settings: JointSettings,
-    threads: int,
-    cohort: tuple[list[str], Marginals, Ld] | None = None,
+    locus: Locus, settings: JointSettings, threads: int, outcome_ld: Ld | None = None
 ) -> pl.DataFrame:
-    """A row of `REDUCED` for each outcome. `cohort` gives outcomes that have LD of their own, in place of the locus's.
+    """A row of `REDUCED` for each outcome. `outcome_ld` is for outcomes that have LD of their own, as a cohort's do.
 
     An outcome whose file kept only significant rows is left out, since it hides the eQTLs that have no effect.
     """
-    if locus.ld is None or not locus.exposures:
+    if locus.ld is None or locus.outcomes is None or not locus.exposures:
         return REDUCED.to_frame()
-    reference = locus.ld
-    if cohort is not None:
-        names, effects, ld = cohort
-    elif locus.outcomes is not None:
-        whole = np.flatnonzero(~locus.outcomes.significant_only)
-        names, effects, ld = [locus.outcomes.names[at] for at in whole], locus.outcomes.effects, reference
-        effects = effects if len(whole) == effects.n_traits else effects.traits(whole)
-    else:
-        return REDUCED.to_frame()
+    reference, effects = locus.ld, locus.outcomes.effects
+    whole = np.flatnonzero(~locus.outcomes.significant_only)
+    names = [locus.outcomes.names[at] for at in whole]
+    effects = effects if len(whole) == effects.n_traits else effects.traits(whole)
     by_name = sorted(
         [(one, True) for one in locus.exposures] + [(one, False) for one in locus.rivals],
         key=lambda pair: pair[0].name,
     )
     candidates = [Candidate(one.variants, one.effects, one.trait, is_own) for one, is_own in by_name]
     exposures = locus.once("joint", lambda: FineMappedExposures(candidates, reference, settings, threads))
-    reduced = exposures.reduce(effects, ld, threads)
+    reduced = exposures.reduce(effects, reference if outcome_ld is None else outcome_ld, threads)
     shared = {
         "locus": min(one.name for one in locus.exposures),
         "exposures": [one.name for one, _ in by_name],

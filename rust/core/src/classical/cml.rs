@@ -125,12 +125,7 @@ impl<'a> Cml<'a> {
         [1.0, -1.0].map(|sign: f64| {
             let mut data = self.data.clone();
             data.effects += &errors * sign;
-            Some(
-                Cml::new(&data, self.penalty)
-                    .select(start)?
-                    .slopes
-                    .beta,
-            )
+            Some(Cml::new(&data, self.penalty).select(start)?.slopes.beta)
         })
     }
 

@@ -17,10 +17,16 @@ use crate::simd::{Lanes, Simd};
 
 /// Slots beyond one for each of the outcome's signals.
 const SPARE_SLOTS: usize = 3;
+/// Of one site.
+const MAX_POSITIONS: usize = 8;
 /// Rebuilding this often bounds the rounding error that updates pile up.
 const SWEEPS_PER_REBUILD: u32 = 16;
 
-/// The terms are numbered: each gene, each gene's hidden mediator, then a direct effect at each column.
+/// A gene has three terms, of which one at most is in the model: itself, its hidden mediator, and
+/// the direct effect of an untyped variant that several of its signals tag.
+const GENE_TERMS: usize = 3;
+
+/// The terms are numbered: the genes' by kind, then a direct effect at each column.
 #[derive(Clone, Copy)]
 struct Term {
     index: usize,
@@ -30,7 +36,7 @@ struct Term {
 }
 
 struct GeneState {
-    shapes: [Shape; 2],
+    shapes: Vec<Shape>,
     /// The position of each site, and the same as columns with signs.
     positions: Vec<usize>,
     support: Vec<(usize, f64)>,
@@ -51,13 +57,15 @@ pub struct Visits {
 pub struct Chain<'a> {
     component: &'a Component,
     background: f64,
+    /// Direct effects that explain less are counted, not by what is seen, but by what is expected.
+    detected: f64,
     residuals: Residuals,
     genes: Vec<GeneState>,
     direct: Shape,
     /// For each column, the prior weight of the sites that may be there, and of those that are counted.
     site_weights: Vec<[f64; 2]>,
     slots: Vec<Option<Term>>,
-    /// Whether each gene, by either of its terms, and then each column is in the model.
+    /// Whether each gene, by any of its terms, and then each column is in the model.
     is_used: Vec<bool>,
     scores: Vec<Score>,
     /// Of filling the open slot with each term at each scale, their sums, and that of no term.
@@ -71,7 +79,7 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(component: &'a Component, background: f64) -> Self {
+    pub fn new(component: &'a Component, background: f64, detected_z: f64) -> Self {
         let (columns, genes) = (component.z.len(), &component.genes);
         let mut site_weights = vec![[0.0; 2]; columns];
         for site in &component.sites {
@@ -85,10 +93,11 @@ impl<'a> Chain<'a> {
             .iter()
             .map(|gene| gene.sites.len())
             .fold(1, usize::max);
-        let terms = 2 * genes.len() + columns;
+        let terms = GENE_TERMS * genes.len() + columns;
         Chain {
             component,
             background,
+            detected: detected_z.powi(2) / background,
             residuals: Residuals::new(columns, max_support),
             genes: genes.iter().map(GeneState::new).collect(),
             direct: Shape::new(DMatrix::identity(1, 1)),
@@ -159,10 +168,9 @@ impl<'a> Chain<'a> {
     #[inline(always)]
     fn locate(&self, index: usize) -> Result<(usize, usize), usize> {
         let genes = self.genes.len();
-        match index.checked_sub(2 * genes) {
+        match index.checked_sub(GENE_TERMS * genes) {
             Some(column) => Err(column),
-            None if index < genes => Ok((index, Kind::Gene as usize)),
-            None => Ok((index - genes, Kind::Hidden as usize)),
+            None => Ok((index % genes, index / genes)),
         }
     }
 
@@ -212,21 +220,23 @@ impl<'a> Chain<'a> {
         let state = &mut self.genes[gene];
         let at = random.random_range(..state.positions.len());
         let positions = &self.component.sites[self.component.genes[gene].sites[at]].positions;
-        let positions = &positions[..positions.len().min(self.scores.len())];
+        let positions = &positions[..positions.len().min(MAX_POSITIONS)];
+        let mut scores = [Score::default(); MAX_POSITIONS];
         if positions.len() == 1 {
             return;
         }
-        for (position, score) in positions.iter().zip(&mut self.scores) {
+        for (position, score) in positions.iter().zip(&mut scores) {
             state.support[at] = (position.column, position.sign);
             *score = self
                 .residuals
                 .score(simd, &state.support, &state.shapes[kind]);
         }
-        let top = largest_exponent(&self.scores[..positions.len()]);
-        for ((position, score), sum) in positions.iter().zip(&self.scores).zip(&mut self.sums) {
+        let mut sums = [0.0; MAX_POSITIONS];
+        let top = largest_exponent(&scores[..positions.len()]);
+        for ((position, score), sum) in positions.iter().zip(&scores).zip(&mut sums) {
             *sum = position.prior * (score.relative(simd, top) * odds[kind]).sum();
         }
-        let weights = self.sums[..positions.len()].iter().copied();
+        let weights = sums.into_iter();
         let total: f64 = weights.clone().sum();
         state.positions[at] = pick(weights, random.random::<f64>() * total);
         state.place(self.component, gene);
@@ -246,7 +256,7 @@ impl<'a> Chain<'a> {
                 score.factor *= prior * odds[kind];
             }
         }
-        for (column, score) in self.scores[2 * genes..].iter_mut().enumerate() {
+        for (column, score) in self.scores[GENE_TERMS * genes..].iter_mut().enumerate() {
             *score = match self.is_used[genes + column] {
                 true => Score::default(),
                 false => self.residuals.score_column(column),
@@ -282,13 +292,13 @@ impl<'a> Chain<'a> {
         );
         for (gene, visits) in self.visits.iter_mut().enumerate() {
             visits.causal += self.sums[gene] * share;
-            visits.other_route += self.sums[genes + gene] * share;
+            visits.other_route += (self.sums[genes + gene] + self.sums[2 * genes + gene]) * share;
             let site = &self.component.sites[self.genes[gene].main];
             for position in &site.positions {
                 let column = position.column;
                 let at_sites = eqtl * self.site_weights[column][0];
                 let all = at_sites + variant * self.component.multiplicities[column];
-                let entering = self.sums[2 * genes + column] * share;
+                let entering = self.sums[GENE_TERMS * genes + column] * share;
                 visits.other_route +=
                     entering * eqtl * site.weight * position.prior / all.max(1e-300);
             }
@@ -328,7 +338,7 @@ impl<'a> Chain<'a> {
         match random.random::<f64>() * (all + anywhere) {
             target if target < counted => Some(Kind::Eqtl),
             target if target < all => None,
-            _ => Some(Kind::Variant),
+            _ => (term.explained >= self.detected).then_some(Kind::Variant),
         }
     }
 }
@@ -340,9 +350,16 @@ impl GeneState {
         // A hidden mediator's effects are, in their sizes, halfway between equal and the gene's.
         let own = moments.diagonal() / moments.trace();
         let hidden = (own + DVector::repeat(count, 1.0 / count as f64)) / 2.0;
+        let main = gene.sites[moments.diagonal().imax()];
+        let tagged =
+            moments.map_with_location(|a, b, m| m * f64::from(gene.is_tag[a] && gene.is_tag[b]));
+        let mut shapes = vec![moments, DMatrix::from_diagonal(&hidden)];
+        if gene.is_tag.iter().filter(|&&is_tag| is_tag).count() > 1 {
+            shapes.push(tagged);
+        }
         GeneState {
-            main: gene.sites[moments.diagonal().imax()],
-            shapes: [moments, DMatrix::from_diagonal(&hidden)].map(Shape::new),
+            main,
+            shapes: shapes.into_iter().map(Shape::new).collect(),
             positions: vec![0; count],
             support: vec![(0, 1.0); count],
             importance: 1.0,

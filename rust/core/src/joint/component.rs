@@ -181,5 +181,6 @@ fn gene(exposures: &Exposures, index: usize, sites: &[usize]) -> Gene {
         sites,
         effects: kept.iter().map(|&at| gene.effects[at]).collect(),
         moments: moments.data.into(),
+        is_tag: kept.iter().map(|&at| gene.is_tag[at]).collect(),
     }
 }

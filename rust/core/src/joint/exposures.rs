@@ -21,6 +21,9 @@ const SIGNAL_SCALE: f64 = 5.0;
 /// A window with fewer variants is taken to be an extract from one of this many.
 const MIN_WINDOW: usize = 500;
 const MIN_EXISTENCE: f64 = 0.25;
+/// A common variant that imputation has missed usually has a typed proxy with this r².
+const MIN_TAGGED_R2: f64 = 0.7;
+const MIN_TAG_R: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -70,6 +73,8 @@ pub(super) struct Gene {
     pub moments: DMatrix<f64>,
     /// The expected error of each effect's estimate, in z-scores: the winner's curse.
     pub errors: Vec<f64>,
+    /// The signals that may together tag one variant which the data lack.
+    pub is_tag: Vec<bool>,
     pub weight: f64,
     pub is_reported: bool,
     /// What its signals leave of its z-scores, at its variants, and how many of them are independent.
@@ -175,6 +180,7 @@ pub fn fine_map(
     gene.moments = &moments / moments.dot(&r).max(f64::MIN_POSITIVE);
     gene.effects = &effects / effects.dot(&(&r * &effects)).max(1.0).sqrt();
     gene.sites = vec![usize::MAX; count];
+    gene.is_tag = tags(&r, &effects);
     gene.weight *= 1.0
         - owns
             .iter()
@@ -187,6 +193,26 @@ pub fn fine_map(
         gene.residuals = each.map(|(&at, &z)| (at as u32, z as f32)).collect();
     }
     Ok(FineMapped(gene, owns))
+}
+
+/// The strongest signal, and those in LD with it that add little to what it explains.
+fn tags(r: &DMatrix<f64>, effects: &DVector<f64>) -> Vec<bool> {
+    let main = (r * effects).component_mul(effects).imax();
+    let mut together = effects.map_with_location(|at, _, size| size * f64::from(at == main));
+    for _ in 1..effects.len() {
+        for at in 0..effects.len() {
+            let is_linked =
+                |other: usize| together[other] > 0.0 && r[(at, other)].abs() > MIN_TAG_R;
+            let mut extended = together.clone();
+            extended[at] = effects[at];
+            let seen = r * &extended;
+            let is_tagged = seen[main].powi(2) > MIN_TAGGED_R2 * seen.dot(&extended);
+            if is_tagged && (0..effects.len()).any(is_linked) {
+                together = extended;
+            }
+        }
+    }
+    together.iter().map(|&size| size > 0.0).collect()
 }
 
 /// The single-effect regression of one signal given the other leads.

@@ -30,7 +30,9 @@ pub(super) struct Counts(pub [Lanes; 4]);
 #[derive(Default)]
 pub(super) struct Opportunities {
     /// By kind. Those of variants are counted by `detectable`.
-    pub terms: [f64; 4],
+    terms: [f64; 4],
+    /// The sum of the terms' squared weights.
+    squares: [f64; 4],
     /// The variants at which an effect of each scale would have been seen.
     detectable: Lanes,
 }
@@ -45,6 +47,10 @@ impl Counts {
 }
 
 impl Opportunities {
+    pub fn add(&mut self, kind: Kind, weight: f64) {
+        self.terms[kind as usize] += weight;
+        self.squares[kind as usize] += weight * weight;
+    }
     pub fn add_variants(&mut self, variants: f64, detected_z: f64, background: f64) {
         let seen = |i: usize| {
             let sd = (background + SCALES.0[i].powi(2)).sqrt();
@@ -56,10 +62,12 @@ impl Opportunities {
 }
 
 impl Priors {
-    /// The prior odds of a term of each kind at each scale.
-    pub(super) fn odds(&self) -> [Lanes; 4] {
+    /// The prior odds at each scale, which a term's weight multiplies. A term of the usual weight
+    /// is then in the model with that weight times the rate.
+    pub(super) fn odds(&self, opportunities: &Opportunities) -> [Lanes; 4] {
         std::array::from_fn(|kind| {
-            self.scales[kind] * Lanes::splat(self.rates[kind] / (1.0 - self.rates[kind]))
+            let weight = opportunities.squares[kind] / opportunities.terms[kind].max(1e-9);
+            self.scales[kind] * Lanes::splat(self.rates[kind] / (1.0 - weight * self.rates[kind]))
         })
     }
 

@@ -108,6 +108,7 @@ stored! {
         sites: Vec<usize>,
         effects: Vec<f64>,
         moments: Vec<f64>,
+        is_tag: Vec<bool>,
     }
 }
 
@@ -140,6 +141,7 @@ impl Component {
             let count = gene.sites.len();
             (1..=MAX_SIGNALS).contains(&count)
                 && (gene.effects.len(), gene.moments.len()) == (count, count * count)
+                && gene.is_tag.len() == count
                 && gene.sites.iter().all(|&site| site < self.sites.len())
         };
         (self.gram.len(), self.multiplicities.len()) == (columns * (columns + 1) / 2, columns)

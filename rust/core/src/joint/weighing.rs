@@ -70,7 +70,7 @@ pub fn weigh(
     let mut level = 1.0;
     for sweep in 0..plan.burn_in + plan.sweeps {
         control.check()?;
-        let (odds, is_kept) = (priors.odds(), sweep >= plan.burn_in);
+        let (odds, is_kept) = (priors.odds(&opportunities), sweep >= plan.burn_in);
         let step = |states: &mut [State]| {
             let mut counts = Counts::default();
             dispatch!(path, |simd| for state in states {
@@ -125,7 +125,7 @@ pub fn weigh(
 fn add_opportunities(input: &Input, opportunities: &mut Opportunities) {
     let region = &input.region;
     opportunities.add_variants(region.variants, region.detected_z, input.background);
-    let mut add = |kind: Kind, weight: f64| opportunities.terms[kind as usize] += weight;
+    let mut add = |kind: Kind, weight: f64| opportunities.add(kind, weight);
     let lone = region.lone.iter().filter(|term| term.kind != Kind::Variant);
     lone.for_each(|term| add(term.kind, term.weight));
     for component in &region.components {
@@ -181,7 +181,7 @@ impl<'a> State<'a> {
             background,
             seed,
         } = input;
-        let chain = |component| Chain::new(component, *background);
+        let chain = |component| Chain::new(component, *background, region.detected_z);
         State {
             region,
             chains: region.components.iter().map(chain).collect(),
