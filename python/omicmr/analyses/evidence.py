@@ -4,11 +4,11 @@ from statistics import NormalDist
 
 import polars as pl
 
-from omicmr.analyses.joint import RIVAL_SHARE
-
 FDR = 0.05
 VERDICTS = ("causal", "colocalised", "shared", "linked", "none")
 LIKELY = 0.5
+# Another gene is a rival if its `pip` reaches this share of the exposure's own.
+RIVAL_SHARE = 0.25
 # From this probability on, a gene whose tissues cannot be told apart is more than colocalised.
 NEARLY_CERTAIN = 0.9
 # An exposure's other signals speak against it if they leave it less than this of its share by the prior alone.
@@ -23,8 +23,8 @@ _COLUMNS = (
 )
 
 
-def with_verdicts(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Adds `verdict` to the joint model's pairs."""
+def with_verdicts(pairs: pl.DataFrame, tested: int) -> pl.DataFrame:
+    """Adds `verdict` to some of the joint model's pairs, of which the run has `tested`."""
     pip, gene_pip, signal_pip = pl.col("pip"), pl.col("gene_pip"), pl.col("signal_pip")
     has_rival = pl.col("rival_pip") >= RIVAL_SHARE * gene_pip
     is_contender = pip >= RIVAL_SHARE * (pl.col("set_pip") - pip) / (
@@ -32,7 +32,7 @@ def with_verdicts(pairs: pl.DataFrame) -> pl.DataFrame:
     )
     is_shared = (has_rival | (gene_pip >= NEARLY_CERTAIN)) & is_contender & (pl.col("set_pip") >= LIKELY)
     is_consistent = gene_pip >= MIN_SHARE_KEPT * pl.col("prior_share") * signal_pip
-    bonferroni_z = -NormalDist().inv_cdf(FDR / 2 / max(pairs.height, 1))
+    bonferroni_z = -NormalDist().inv_cdf(FDR / 2 / max(tested, 1))
     verdict = (
         pl.when(pl.col("fdr") <= FDR)
         .then(pl.lit("causal"))
@@ -51,7 +51,7 @@ def with_verdicts(pairs: pl.DataFrame) -> pl.DataFrame:
 
 def evidence_table(
     estimates: pl.DataFrame | pl.LazyFrame,
-    pairs: pl.DataFrame,
+    pairs: pl.DataFrame | pl.LazyFrame,
     coloc: pl.DataFrame | pl.LazyFrame | None = None,
 ) -> pl.LazyFrame:
     """The strongest evidence first.
@@ -61,9 +61,9 @@ def evidence_table(
         pairs: The joint model's.
         coloc: Any number of rows for each pair, with `pp4`.
     """
-    judged = with_verdicts(pairs).sort("pip", descending=True).unique(_PAIR, keep="first")
-    table = estimates.lazy().drop(set(judged.columns) - set(_PAIR), strict=False)
-    table = table.rename({"f_statistic": "f"}, strict=False).join(judged.lazy(), on=_PAIR, how="left")
+    judged = pairs.lazy().sort("pip", descending=True).unique(_PAIR, keep="first")
+    table = estimates.lazy().drop(set(judged.collect_schema()) - set(_PAIR), strict=False)
+    table = table.rename({"f_statistic": "f"}, strict=False).join(judged, on=_PAIR, how="left")
     if coloc is not None:
         best = coloc.lazy().group_by(_PAIR).agg(pl.col("pp4").max())
         table = table.drop("pp4", strict=False).join(best, on=_PAIR, how="left")

@@ -1,12 +1,13 @@
 """The joint model in a scan: each locus is reduced where it is read, and all are weighed together at the end."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from omicmr.analyses.evidence import RIVAL_SHARE, with_verdicts
 from omicmr.base.seeds import named_seed
 from omicmr.ld import Ld
 from omicmr.loci.locus import Locus
@@ -17,8 +18,7 @@ from omicmr.methods.multiple_testing import bayesian_fdr
 # Of exposures and outcomes: those in memory at once, and those from which a grid's pooled priors are learned.
 BATCH_PAIRS = 30_000
 POOLED_PAIRS = 10_000
-# A rival is named if its `pip` reaches this share of the exposure's own, and this floor.
-RIVAL_SHARE = 0.25
+# A rival is named if its `pip` reaches this, and `RIVAL_SHARE` of the exposure's own.
 MIN_RIVAL_PIP = 0.01
 
 REDUCED = pl.Schema(
@@ -66,13 +66,13 @@ def reduce_locus(
         [(one, True) for one in locus.exposures] + [(one, False) for one in locus.rivals],
         key=lambda pair: pair[0].name,
     )
-    candidates = [Candidate(one.variants, one.effects, one.trait, is_own) for one, is_own in by_name]
+    candidates = [Candidate(one.variants, one.effects, one.gene, is_own) for one, is_own in by_name]
     exposures = locus.once("joint", lambda: FineMappedExposures(candidates, reference, settings, threads))
     reduced = exposures.reduce(effects, reference if outcome_ld is None else outcome_ld, threads)
     shared = {
         "locus": min(one.name for one in locus.exposures),
         "exposures": [one.name for one, _ in by_name],
-        "genes": [one.trait for one, _ in by_name],
+        "genes": [one.gene for one, _ in by_name],
         "pairs": len(locus.exposures),
     }
     columns: dict[str, Any] = {name: [value] * len(names) for name, value in shared.items()}
@@ -84,17 +84,24 @@ def reduce_locus(
 
 @dataclass(frozen=True)
 class JointResult:
-    """`pairs` has the columns of `PAIRS`, and `fdr` over all its rows. `priors` has a row for each outcome."""
+    """`pairs` has the columns of `PAIRS`, `verdict`, and `fdr` over all rows. `priors` has a row an outcome."""
 
-    pairs: pl.DataFrame
+    pairs: pl.LazyFrame
     priors: pl.DataFrame
     details: dict[str, Any]
 
 
 def weigh_loci(
-    reduced: pl.DataFrame | pl.LazyFrame, settings: JointSettings, seed: int, threads: int
+    reduced: pl.DataFrame | pl.LazyFrame,
+    settings: JointSettings,
+    seed: int,
+    threads: int,
+    keep: Callable[[pl.DataFrame], pl.LazyFrame] = pl.DataFrame.lazy,
 ) -> JointResult:
-    """Each outcome has priors of its own. With several, those are centred on what all of them teach together."""
+    """Each outcome has priors of its own. With several, those are centred on what all of them teach together.
+
+    `keep` may put the rows of a large run on disk, a batch of outcomes at a time.
+    """
     regions = reduced.lazy()
     sizes = regions.select("outcome", "locus", "pairs", "background", "variants").collect()
     sizes = sizes.sort("outcome", "locus")
@@ -116,17 +123,21 @@ def weigh_loci(
         sample = regions.join(_sample(sizes, seed).lazy(), on=["outcome", "locus"], how="semi").collect()
         group = listed(sample.sort("outcome", "locus", "stored")), named_seed(seed, "pooled")
         centre = weigh([group], centre, settings, total, threads).learned[0].priors
-    frames, learned = [PAIRS.to_frame()], []
+    keep = keep if total > BATCH_PAIRS else pl.DataFrame.lazy
+    frames, pips, learned = [PAIRS.to_frame().lazy()], [np.empty(0)], []
     for names in _batches(outcomes):
         rows = regions.filter(pl.col("outcome").is_in(names)).collect().sort("outcome", "locus", "stored")
         parts = rows.partition_by("outcome", maintain_order=True)
         groups = [(listed(part), named_seed(seed, name)) for part, name in zip(parts, names, strict=True)]
         found = weigh(groups, centre, settings, total, threads)
         shares = {name: _prior_share(one.priors) for name, one in zip(names, found.learned, strict=True)}
-        frames.append(_pairs(rows, found, shares))
+        frames.append(keep(_pairs(rows, found, shares)))
+        pips.append(found.pip)
         learned += found.learned
+    rates = bayesian_fdr(np.concatenate(pips))
+    for at, fdr in enumerate(np.split(rates, np.cumsum([len(part) for part in pips[:-1]], dtype=int))):
+        frames[at] = keep(with_verdicts(frames[at].collect().with_columns(fdr=fdr), len(rates)))
     pairs = pl.concat(frames)
-    pairs = pairs.with_columns(fdr=bayesian_fdr(pairs["pip"].to_numpy()))
     priors = _priors_table(backgrounds, learned)
     if not learned:
         return JointResult(pairs, priors, {})
@@ -140,7 +151,7 @@ def weigh_loci(
         | {"scales": SCALES, "scale_weights": dict(zip(KINDS, overall.priors.mixtures, strict=True))},
         "explained_by_genes": overall.explained_by_genes if sum(overall.explained.values()) else None,
         "background": float(np.median(list(backgrounds.values()))),
-        "overlap": pairs.select((pl.col("overlap") ** 2).mean().sqrt()).item(),
+        "overlap": pairs.select((pl.col("overlap") ** 2).mean().sqrt()).collect().item(),
     }
     return JointResult(pairs, priors, details)
 

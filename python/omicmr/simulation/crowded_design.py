@@ -189,7 +189,11 @@ def _locus(
         f"{gene}@T{at % design.tissues + 1}" if design.tissues > 1 else gene for at, gene in enumerate(genes)
     ]
     exposures = [
-        replace(Exposure.of(name, _marginals(own[typed], design.exposure_people, frequencies)), trait=gene)
+        replace(
+            Exposure.of(name, _marginals(own[typed], design.exposure_people, frequencies)),
+            trait=gene,
+            gene=gene,
+        )
         for name, gene, own in zip(names, genes, z, strict=False)
     ]
     outcome = _marginals(z[-1:, typed], design.outcome_people, frequencies)
