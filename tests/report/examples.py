@@ -51,7 +51,8 @@ def examples(study):
     }
     p_raw = np.random.default_rng(0).beta(2, 1.5, 200)
     return {
-        "bma": omicmr.bma(wide, outcome=AWKWARD_OUTCOME, permutations=50),
+        "bma": omicmr.bma(wide, outcome=AWKWARD_OUTCOME, permutations=50, model="published"),
+        "bma_robust": omicmr.bma(wide, outcome=AWKWARD_OUTCOME, skip="sensitivity"),
         "bma_one_exposure": omicmr.bma(
             wide, outcome=AWKWARD_OUTCOME, exposures=NAMES[:1], skip="sensitivity"
         ),

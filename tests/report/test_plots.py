@@ -49,7 +49,7 @@ def test_a_figure_holds_the_tables_values_and_names(results):
     ranked, (left, right) = results["bma"].exposures, results["bma"].plot_mips(top=6).axes
     assert [label.get_text() for label in left.get_yticklabels()] == ranked.exposure[:6].tolist()
     np.testing.assert_allclose([bar.get_width() for bars in left.containers for bar in bars], ranked.mip[:6])
-    np.testing.assert_allclose(points_of(right)[:, 0], ranked.mace[:6])
+    np.testing.assert_allclose(points_of(right)[:, 0], [*ranked.mace[:6], *ranked.effect[:6].dropna()])
 
 
 def test_a_plot_fills_part_of_a_figure_and_shows_in_a_notebook(results):

@@ -74,14 +74,28 @@ def test_the_findings_give_the_tables_figures(results):
 
 
 def test_a_verdict_that_rests_on_flagged_variants_says_so_in_its_headline(shared):
-    amd = omicmr.bma(shared / "data/amd/amd_30.tsv", outcome="amd", max_size=7, skip="sensitivity")
+    amd = omicmr.bma(
+        shared / "data/amd/amd_30.tsv", outcome="amd", model="published", max_size=7, skip="sensitivity"
+    )
     assert re.search(r"led by LDL\.D.*rests on 3 flagged variants.*led by XL\.HDL\.C", amd.findings[0])
+
+
+def test_the_robust_model_is_told_as_it_ran(results, folders):
+    result, page = results["bma_robust"], Page(folders["bma_robust"])
+    pick = result.exposures.iloc[0]
+    assert f"effect {pick.effect:#.3g}, 95% interval {pick.effect_low:#.3g}" in result.findings[0]
+    assert "flags <i>rs1 as probably outlying" in " ".join(result.findings)
+    assert "calibrated for their errors" in page.text["methods"]
+    assert not re.search(
+        "without the flagged|Cook's distance the median", page.text["plots"] + page.text["methods"], re.I
+    )
 
 
 def test_the_methods_follow_the_settings(folders, tmp_path):
     omicmr.bma(
         awkward_panel(),
         outcome=AWKWARD_OUTCOME,
+        model="published",
         prior_prob=0.25,
         search="shotgun",
         iterations=50,

@@ -62,7 +62,11 @@ def demo(*, seed: int = DEFAULT_SEED, threads: int = 0, out: FilePath | None = N
             threads=threads,
             out=out and folder / "link",
         )
-    ranked = metabolites.exposures.merge(panel.truth, on="exposure").rename(columns={"mace": "estimate"})
+    ranked = (
+        metabolites.exposures.drop(columns="effect")
+        .merge(panel.truth, on="exposure")
+        .rename(columns={"mace": "estimate"})
+    )
     ranked = ranked[ranked["causal"] | (ranked.index < _METABOLITES_SHOWN)]
     fitted = genes.estimates.merge(truth, left_on="exposure", right_on="gene").rename(
         columns={"beta": "estimate"}

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _WARNING = "Warning: "
-# How the inputs were read and aligned, which a reader needs only when something looks wrong.
-_ROUTINE = ("Read ", "Matched ", "Estimates by status")
+# How the inputs were read and aligned, which a reader seldom needs, and what the findings already say.
+_ROUTINE = ("Read ", "Matched ", "Estimates by status", "Probably outliers")
 
 
 class Notes(NamedTuple):

@@ -1,6 +1,6 @@
 """Figures and names as a sentence has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # What counts as a finding: a false discovery rate, and a posterior probability of colocalisation.
 FDR, SHARED = 0.05, 0.8
@@ -82,6 +82,11 @@ def joined(items: Iterable[object], most: int = 6, total: int | None = None) -> 
     more = (len(names) if total is None else total) - len(names[:most])
     names = [*names[:most], f"{more:,} more"] if more else names
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def which_outcomes(outcomes: Sequence[str]) -> str:
+    """For a title that asks what causes them."""
+    return f"which of {len(outcomes):,} outcomes" if len(outcomes) > 3 else joined(outcomes) or "the outcome"
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,8 @@ import polars as pl
 
 from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
 from omicmr.report.plots import bma, grid
-from omicmr.report.wording import FDR, count, figure, joined, probability
+from omicmr.report.text import ROWS_SHOWN
+from omicmr.report.wording import FDR, count, figure, joined, probability, which_outcomes
 
 # The probabilities from which a group is worth a sentence, and a leader is worth naming.
 _LIKELY_GROUP, _MIN_NAMED = 0.8, 0.1
@@ -33,7 +34,7 @@ class BmaFindings(Findings):
         return ranked["outcome"].unique(maintain_order=True).to_list()
 
     def title(self) -> str:
-        return f"Which exposures cause {joined(self.outcomes, 3)}?"
+        return f"Which exposures cause {which_outcomes(self.outcomes)}?"
 
     def paragraphs(self) -> Iterator[str]:
         if len(self.outcomes) > 1:
@@ -45,8 +46,8 @@ class BmaFindings(Findings):
         yield from of_each(self.outcomes, "outcomes", self._of_outcome)
 
     def _of_outcome(self, outcome: str) -> Iterator[str]:
-        ranked, repeat, groups = (
-            self.run.rows(name, outcome=outcome) for name in ("exposures", "exposures_unflagged", "groups")
+        ranked, repeat = (
+            self.run.rows(name, outcome=outcome) for name in ("exposures", "exposures_unflagged")
         )
         fit, refitted = self.run.details[outcome], bma.was_refitted(self.run, outcome)
         flagged, doubts = fit["flagged"], ""
@@ -61,20 +62,27 @@ class BmaFindings(Findings):
         if rests := refitted and _picks(ranked) != _picks(repeat):
             doubts += f" But this rests on {count(len(flagged), 'flagged variant')}."
             doubts += f" Without {'them' if flagged[1:] else 'it'}, {_verdict(repeat)}"
-        yield f"Of {count(len(ranked), 'exposure')} for {outcome}, {_verdict(ranked)}{doubts}"
+        picked, likely = ranked.filter(_IS_PICKED), list(self._likely_groups(ranked, refitted))
+        # If no exposure is picked, a likely group is the main finding.
+        told = int(picked.is_empty() and not rests)
+        yield " ".join(
+            [f"Of {count(len(ranked), 'exposure')} for {outcome}, {_verdict(ranked)}{doubts}", *likely[:told]]
+        )
         if flagged and bma.is_robust(self.run, outcome):
             yield f"The model flags {joined(flagged)} as probably outlying, and allows for that."
         elif flagged:
             same = " Leaving out what is flagged gives the same verdict." * (refitted and not rests)
             yield f"The fit flags {joined(flagged)} as outlying or influential.{same}"
-        picked = ranked.filter(_IS_PICKED)
         for pick in picked.head(3).iter_rows(named=True):
             if pick.get("twins"):
                 yield f"{pick['exposure']} also stands for near-copies that cannot be told from it: {pick['twins']}."
+        yield from likely[told:]
+
+    def _likely_groups(self, ranked: pl.DataFrame, refitted: bool) -> Iterator[str]:
+        """Of those that hold no pick."""
+        groups, picked = self.run.rows("groups", outcome=ranked["outcome"][0]), ranked.filter(_IS_PICKED)
         likely = groups.filter(
-            pl.col("mip") >= _LIKELY_GROUP,
-            pl.col("size") > 1,
-            ~pl.col("group").is_in(picked["group"].to_list()),
+            pl.col("mip") >= _LIKELY_GROUP, ~pl.col("group").is_in(picked["group"].to_list())
         )
         for group, mip in likely.select("group", "mip").head(3).rows():
             if len(members := ranked.filter(group=group)["exposure"]) > 1:
@@ -82,6 +90,15 @@ class BmaFindings(Findings):
                     f"{joined(members, 4)} are correlated and share their evidence. The probability that at least "
                     f"one of them is causal is {probability(mip)}{', with all variants' * refitted}."
                 )
+
+    def verdict_table(self) -> pl.DataFrame:
+        if len(self.outcomes) == 1 or not self.run.has("outcomes"):
+            return pl.DataFrame()
+        table = self.run.rows("outcomes").sort("picked", "leader_mip", descending=True, maintain_order=True)
+        table = table.select(
+            "outcome", "picks", "leader", pl.col("leader_mip", "outside_prob").round(2), "outliers"
+        )
+        return pl.DataFrame([column for column in table.head(ROWS_SHOWN) if column.count()])
 
     def galleries(self) -> Iterator[Gallery]:
         many = len(self.outcomes) > 1
@@ -152,7 +169,7 @@ def _picks(ranked: pl.DataFrame) -> tuple[bool, set[str]]:
 
 def _described(exposure: Mapping[str, Any]) -> str:
     """With its unshrunk effect, if the run gave one."""
-    size = f"effect {exposure['mace']:+#.2g}"
+    size = f"model-averaged effect {exposure['mace']:+#.2g}"
     for column in ("effect", "odds_ratio"):
         if exposure.get(column) is not None:
             middle, low, high = (figure(exposure[column + end]) for end in ("", "_low", "_high"))
@@ -167,5 +184,6 @@ def _verdict(ranked: pl.DataFrame) -> str:
         return f"{len(passing):,} {'is' if len(passing) == 1 else 'are'} {rate}: {names}."
     if (highest := ranked["mip"][0]) < _MIN_NAMED:
         return f"none is {rate}. The highest MIP is {probability(highest)}."
-    leaders = ranked.filter(pl.col("mip") >= _MIN_NAMED).head(3).iter_rows(named=True)
-    return f"none is {rate}. The ranking is led by {joined(map(_described, leaders))}."
+    leaders = ranked.filter(pl.col("mip") >= _MIN_NAMED).head(3).select("exposure", "mip").rows()
+    names = joined(f"{name} (MIP {probability(mip)})" for name, mip in leaders)
+    return f"none is {rate}. The ranking is led by {names}."

@@ -20,7 +20,7 @@ from omicmr.report.plots.canvas import Plot
 from omicmr.report.run import Run
 from omicmr.report.select import has_values
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, verdicts_of
-from omicmr.report.wording import FDR, SHARED, joined, method_name
+from omicmr.report.wording import FDR, SHARED, joined, method_name, which_outcomes
 
 # With fewer tests, plots of their distribution say nothing.
 _MIN_FOR_OVERVIEW = 20
@@ -36,8 +36,7 @@ class _ScanFindings(Findings):
         outcomes = self.verdicts.outcomes
         if len(outcomes) > 3 and self.verdicts.n_exposures == 1:
             return f"Which of {len(outcomes):,} outcomes does {self.verdicts.leaders['name'][0]} cause?"
-        named = joined(outcomes) if len(outcomes) <= 3 else f"which of {len(outcomes):,} outcomes"
-        return f"Which genes or proteins cause {named or 'the outcome'}?"
+        return f"Which genes or proteins cause {which_outcomes(outcomes)}?"
 
     def paragraphs(self) -> Iterator[str]:
         verdicts = self.verdicts

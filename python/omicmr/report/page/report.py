@@ -80,8 +80,9 @@ def _templates() -> Environment:
 
 
 def _prose(text: str) -> Markup:
-    """No line breaks in a number such as 5e-8."""
-    return Markup(_EXPONENT.sub(r'<span class="nowrap">\g<0></span>', str(escape(text))))
+    """With an argument's name as code, and no line break in a number such as 5e-8."""
+    html = _EXPONENT.sub(r'<span class="nowrap">\g<0></span>', str(escape(text)))
+    return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", html))
 
 
 def _text_rows(table: pl.DataFrame) -> list[tuple[str, ...]]:

@@ -23,6 +23,7 @@ from omicmr.report.plots.style import (
     BLUE,
     DIVERGING,
     FULL_WIDTH,
+    GREEN,
     GUIDE,
     HALF_WIDTH,
     INK,
@@ -86,11 +87,20 @@ def mips(
         )
     name_rows(left, names, [probability(value) for value in mip])
     left.set(xlabel="Marginal inclusion probability (MIP)", xlim=(0, 1.02))
+    is_unshrunk = has_values(shown, "effect")
     right.axvline(0, **GUIDE)
     right.hlines(rows, numbers(shown, "mace_low"), numbers(shown, "mace_high"), INK, linewidth=0.8)
-    dots(right, numbers(shown, "mace"), rows, INK)
+    dots(right, numbers(shown, "mace"), rows, INK, label="Model-averaged (MACE)" if is_unshrunk else None)
+    if is_unshrunk:
+        dots(
+            right, numbers(shown, "effect"), rows, GREEN, 5, marker="D", hollow=True, label="If it is causal"
+        )
     name_rows(right, names, labelled=False)
-    right.set_xlabel("Model-averaged effect (MACE)")
+    right.set_xlabel(
+        f"Effect{', in log odds' * has_values(shown, 'odds_ratio')}"
+        if is_unshrunk
+        else "Model-averaged effect (MACE)"
+    )
     right.locator_params("x", nbins=6)
     return plot.finish()
 

@@ -50,12 +50,10 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
         leaders, source = verdicts.leaders.filter(IS_TESTED), verdicts.pairs
         totals = verdicts.n_exposures, len(verdicts.outcomes)
     require_data(len(leaders), "No pair of traits could be tested. See the status column.")
-    # A large run shows only the traits that have findings, if there are any.
-    found = leaders.filter(IS_FINDING) if leaders.select(IS_FINDING.any()).item() else leaders
-    rows = (leaders if totals[0] <= exposures else found).unique(
-        "exposure", keep="first", maintain_order=True
-    )
-    rows = rows.head(exposures)
+    # An exposure with nothing to mark has no row, unless that is true of all.
+    marked = leaders.filter(pl.col("verdict") != "none")
+    found = marked if len(marked) else leaders
+    rows = found.unique("exposure", keep="first", maintain_order=True).head(exposures)
     of_rows = pl.col("exposure").is_in(rows["exposure"].to_list())
     # Each row's best outcome comes before any row's second, so that no row is empty.
     others = (leaders if totals[1] <= outcomes else found).filter(of_rows)
@@ -70,7 +68,7 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
     )
     caption = (
         "A triangle points up if the exposure raises the outcome, and down if it lowers it. The traits with the "
-        "strongest findings come first."
+        "strongest findings come first, and an exposure with no evidence for any outcome is left out."
     )
     plot = Plot(into, f"Exposures by outcomes{shown}", caption, [rows_height(len(rows))])
     axes, beta = plot.axes, numbers(cells, "beta")
