@@ -19,6 +19,10 @@ MIN_SAMPLE_SHARE = 0.95
 # The full model has three parameters.
 MIN_COMPONENTS = 3
 MAX_VARIANTS = 15_000
+# The formula diverges for a matrix that has more components than it is said to have people.
+_MAX_UNDERSTATEMENT = 4.0
+# It is for normal variables. The products of linked allele counts vary about twice as much.
+_KURTOSIS = 2.0
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def link2(
         traits, places = np.unique(pairs, return_inverse=True)
         part, within = np.ix_(traits, variants), places.reshape(-1, 2)
         fitted = _fit_group(
-            z[part], n[part], noise[traits], within, variants, r, settings.var_explained, threads
+            z[part], n[part], noise[traits], within, variants, r, settings.var_explained, ld.people, threads
         )
         fits.update(zip(pairs, in_own_units(fitted, n[part] / information[part], within), strict=True))
     unsized = Link2Fit(np.empty(0, np.int64), status="no_sample_size")
@@ -118,7 +122,9 @@ def standardise(z: Floats, n: Floats) -> Floats:
     return z / np.sqrt(n + z**2)
 
 
-def components(ld: Floats, columns: Floats, var_explained: float, threads: int) -> tuple[Floats, Floats]:
+def components(
+    ld: Floats, columns: Floats, var_explained: float, threads: int, people: int = 0
+) -> tuple[Floats, Floats]:
     """The leading eigenvalues, up to the first that passes `var_explained`, and the columns' projections."""
     # The matrix is its own transpose, so neither memory order needs a copy.
     symmetric = np.ascontiguousarray(ld.T if ld.flags.f_contiguous else ld, np.float64)
@@ -127,7 +133,19 @@ def components(ld: Floats, columns: Floats, var_explained: float, threads: int) 
     values, projections = values[order], projections[order]
     totals = np.cumsum(values[values > 1e-10 * values[0]])
     count = min(len(totals), int(np.searchsorted(totals, var_explained * totals[-1], side="right")) + 1)
-    return values[:count], projections[:count]
+    return values[:count] * _understatement(values[:count], values, people), projections[:count]
+
+
+def _understatement(kept: Floats, values: Floats, people: int) -> Floats | float:
+    """How much more other people vary along a reference's eigenvectors than its own do (Ledoit and Péché 2011)."""
+    if not people:
+        return 1.0
+    points = kept * (1 + 1j * people ** (-1 / 3))
+    parts = np.array_split(points, -(-len(points) // 256))
+    shares = (
+        np.concatenate([(values / (values - part[:, None])).sum(1) for part in parts]) * _KURTOSIS / people
+    )
+    return np.asarray(np.clip(np.abs(1 - shares) ** -2, 1, _MAX_UNDERSTATEMENT))
 
 
 def fit_components(
@@ -179,12 +197,13 @@ def _fit_group(
     variants: Ints,
     ld: Floats | None,
     var_explained: float,
+    people: int,
     threads: int,
 ) -> list[Link2Fit]:
     if ld is None or len(variants) < MIN_COMPONENTS:
         status = "too_many_variants" if ld is None else "too_few_variants"
         return [Link2Fit(variants, status=status)] * len(pairs)
-    values, projections = components(ld, standardise(z, n).T, var_explained, threads)
+    values, projections = components(ld, standardise(z, n).T, var_explained, threads, people)
     if len(values) < MIN_COMPONENTS:
         return [Link2Fit(variants, len(values), status="too_few_variants")] * len(pairs)
     # The error of sampled LD has the pattern of LD itself, so it acts as a smaller sample would.

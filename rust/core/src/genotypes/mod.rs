@@ -5,6 +5,7 @@
 mod cohort;
 mod floats;
 mod haplotypes;
+mod ld_product;
 mod panel;
 mod popcount;
 mod store;

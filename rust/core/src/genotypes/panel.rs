@@ -46,7 +46,7 @@ impl Drop for Rows {
 #[derive(Clone)]
 pub struct Panel {
     source: Arc<Rows>,
-    cohort: Arc<Cohort>,
+    pub(super) cohort: Arc<Cohort>,
     summaries: Arc<[Summary]>,
     path: Path,
 }
@@ -238,7 +238,7 @@ impl Panel {
     }
 
     #[inline(always)]
-    fn row(&self, variant: usize) -> Row<'_> {
+    pub(super) fn row(&self, variant: usize) -> Row<'_> {
         self.source.store.row(self.source.rows[variant])
     }
 

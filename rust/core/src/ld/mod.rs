@@ -50,6 +50,13 @@ pub trait Ld: Sync {
         None
     }
 
+    /// The product with a vector, if the source has a quicker way to it than a row for each entry.
+    /// Each r is first multiplied by the smaller of its two `root_sizes` over the larger, unless
+    /// there are none.
+    fn times(&self, _vector: &[f64], _root_sizes: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
     /// The square matrix of a few variants.
     fn among(&self, variants: &[usize]) -> DMatrix<f64> {
         let rows = variants

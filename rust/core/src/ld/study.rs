@@ -76,6 +76,18 @@ impl<L: Ld> Ld for StudyLd<'_, L> {
         self.adjust(variant, 0..self.variants(), &mut row);
         row
     }
+
+    fn times(&self, vector: &[f64], root_sizes: &[f64]) -> Option<Vec<f64>> {
+        let is_even = self.root_sizes.windows(2).all(|pair| pair[0] == pair[1]);
+        let own = if is_even { &[] } else { &self.root_sizes[..] };
+        let mut product = root_sizes
+            .is_empty()
+            .then(|| self.ld.times(vector, own))??;
+        for (value, entry) in product.iter_mut().zip(vector) {
+            *value = entry + self.shrinkage() * (*value - entry);
+        }
+        Some(product)
+    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,9 @@ use super::{Ld, PanelRows};
 use crate::error::require;
 use crate::{Control, Result};
 
+/// A product with a vector costs about as much as this many rows.
+const ROWS_A_PRODUCT: usize = 256;
+
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Genotypes(&'a PanelRows),
@@ -152,6 +155,23 @@ impl Ld for View<'_> {
             }
             _ => None,
         }
+    }
+
+    fn times(&self, vector: &[f64], root_sizes: &[f64]) -> Option<Vec<f64>> {
+        let Source::Genotypes(rows) = self.source else {
+            return None;
+        };
+        let turned = |mut values: Vec<f64>| {
+            let flipped = values.iter_mut().zip(&self.flipped).filter(|pair| *pair.1);
+            flipped.for_each(|(value, _)| *value = -*value);
+            values
+        };
+        let entries = vector.iter().filter(|&&entry| entry != 0.0).count();
+        let product = || {
+            rows.panel()
+                .ld_times(&self.places, &turned(vector.to_vec()), root_sizes)
+        };
+        (entries > ROWS_A_PRODUCT).then(|| turned(product()))
     }
 
     fn gather(wanted: &[(&Self, usize, Range<usize>)], control: &Control) -> Result<Vec<Vec<f64>>> {

@@ -47,13 +47,19 @@ impl<'a, L: Ld> Products<'a, L> {
         }
         let rows = large(left_out);
         let (mut taken, mut added) = (vec![0.0; vector.len()], vec![0.0; vector.len()]);
-        for (variant, entry) in left_out.iter_mut().enumerate() {
+        for (taken, entry) in taken.iter_mut().zip(left_out) {
             if entry.abs() > negligible {
+                *taken = std::mem::take(entry);
+            }
+        }
+        if let Some(product) = self.ld.times(&taken, &[]) {
+            added = product;
+        } else {
+            for (variant, &entry) in taken.iter().enumerate().filter(|(_, entry)| **entry != 0.0) {
                 match self.ld.stored_row(variant) {
-                    Some(row) => add_scaled(simd, &mut added, *entry, row),
-                    None => add_scaled(simd, &mut added, *entry, &self.ld.row(variant)),
+                    Some(row) => add_scaled(simd, &mut added, entry, row),
+                    None => add_scaled(simd, &mut added, entry, &self.ld.row(variant)),
                 }
-                taken[variant] = std::mem::take(entry);
             }
         }
         add_scaled(simd, values, 1.0, &added);
