@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from omicmr.commands.evaluate import evaluate as evaluate
     from omicmr.commands.finemap import finemap as finemap
     from omicmr.commands.harmonise import harmonise as harmonise
+    from omicmr.commands.index import index as index
     from omicmr.commands.link import link as link
     from omicmr.commands.mr import mr as mr
     from omicmr.commands.simulate import simulate as simulate

@@ -1,222 +1,166 @@
-"""Every summary-statistics method, on one exposure's region."""
+"""The estimators that take an outcome's summary statistics, for the pairs of a locus."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from math import nan
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
 
-from omicmr.base.defaults import COMMON_MAF
-from omicmr.base.errors import require
-from omicmr.base.types import Floats, Ints
+from omicmr.analyses.pairs import (
+    NO_INSTRUMENTS,
+    SIGNIFICANT_ONLY,
+    InstrumentedPairs,
+    LocusPairs,
+    common_part,
+    figures,
+)
+from omicmr.analyses.rows import Rows, sites
+from omicmr.data.estimate import Estimate
 from omicmr.data.marginals import Marginals
-from omicmr.ld.access import Linkage, MatrixPanel, remembered, rows_of_panel
-from omicmr.methods.classical.instrument_effects import InstrumentEffects
+from omicmr.ld import Ld
+from omicmr.loci.locus import Exposure
+from omicmr.methods.classical.from_marginals import paired
+from omicmr.methods.classical.sensitivity import distinct_variants
+from omicmr.methods.classical.smr import smr
 from omicmr.methods.classical.univariable import UNIVARIABLE
-from omicmr.methods.cojo import CojoSettings, JointEffects, cojo
-from omicmr.methods.coloc import ColocSettings, coloc
-from omicmr.methods.joint_selection import as_ld, clump_owners
-from omicmr.methods.link.sparse import DEFAULT_SPARSE, SparseSettings
-from omicmr.methods.link.summary_sparse import fit_summary_sparse
-from omicmr.methods.link2 import DEFAULT_MAF, VAR_EXPLAINED, Link2Fit, Link2Settings, link2
-from omicmr.methods.study_ld import ASSUMED_PEOPLE, study_ld
+from omicmr.methods.clump import ClumpSettings, clump
+from omicmr.methods.cojo import cojo_many, z_of
+from omicmr.methods.link.sparse import sparse
+from omicmr.methods.link2 import Link2Fit, link2
 
-ESTIMATORS = ("sparse", "link2", *UNIVARIABLE)
-# MR-link-2's own rule for its region: a flank on either side of each variant that is left by this clumping.
-LINK2_FLANK, _LEAD_R2, _LEAD_WINDOW = 500_000, 0.01, 500_000
+# MR-link-2's own rule: its region lies around the variants that this clumping leaves.
+_LINK2_LEADS = ClumpSettings(0.01, 500_000)
+# The threshold that cisMR-cML's authors give COJO.
+_CML_P = 5e-6
 
 
-@dataclass(frozen=True)
-class CisSettings:
-    """
-    Attributes:
-        maf: For instruments and the sparse model; `link2_maf` for MR-link-2.
-        ld_people: How many people the LD is from, or 0 if it is the outcome study's own.
-    """
-
-    cojo: CojoSettings = field(default_factory=CojoSettings)
-    coloc: ColocSettings = field(default_factory=ColocSettings)
-    maf: float = COMMON_MAF
-    link2_maf: float = DEFAULT_MAF
-    flank: int = LINK2_FLANK
-    var_explained: float = VAR_EXPLAINED
-    ld_people: int = ASSUMED_PEOPLE
-
-    def __post_init__(self) -> None:
-        share = self.var_explained
-        require(0 < share < 1, f"--var-explained must lie between 0 and 1, not {share}.")
+def fit_sparse(pairs: LocusPairs) -> Iterator[Rows]:
+    for instrumented in pairs.instrumented:
+        if not len(instrumented.instruments.places):
+            yield instrumented.rows(figures(NO_INSTRUMENTS))
+            continue
+        filtered = pairs.outcomes.significant_only[instrumented.outcomes]
+        if filtered.any():
+            yield instrumented.among(filtered).rows({"status": SIGNIFICANT_ONLY})
+        if not filtered.all():
+            yield from _sparse_rows(instrumented.among(~filtered))
 
 
-class CisEstimate(NamedTuple):
-    """In outcome units per exposure unit. What a method does not give is NaN or None.
-
-    Attributes:
-        pleiotropy_p: Cochran's Q for IVW, the intercept's test for Egger, PRESSO's global test, or MR-link-2's.
-        prob_pleiotropy: The sparse model's posterior that a variant acts on the outcome directly.
-        log10_p_se: The Monte Carlo error of the sparse model's p.
-        beta_sd: MR-link-2's estimate in SDs per SD, beside its two regional heritabilities.
-    """
-
-    status: str = "ok"
-    beta: float = nan
-    se: float = nan
-    p: float = nan
-    n_instruments: int | None = None
-    n_variants: int | None = None
-    ci_low: float = nan
-    ci_high: float = nan
-    pleiotropy_p: float = nan
-    prob_pleiotropy: float = nan
-    log10_p_se: float = nan
-    beta_sd: float = nan
-    h2_exposure: float = nan
-    h2_pleiotropy: float = nan
-
-
-class Colocalisation(NamedTuple):
-    pp: Floats
-    hit1: int
-    hit2: int
-    best_shared: int
-    best_shared_pp: float
-
-
-class CisRegion:
-    """One exposure at the variants that some outcomes have too. They share its instruments, LD and signals.
-
-    An outcome is given at the same variants, which are places in `ld`.
-    """
-
-    def __init__(
-        self,
-        ld: Linkage,
-        variants: Ints,
-        positions: Ints,
-        exposure: Marginals,
-        settings: CisSettings,
-        threads: int,
-    ) -> None:
-        self.ld, self.variants, self.positions, self.exposure = ld, variants, positions, exposure
-        self.settings, self.threads = settings, threads
-        self._rows = remembered(rows_of_panel(ld, variants, threads))
-        self.own_ld = (
-            None
-            if isinstance(ld, MatrixPanel) and ld.r is None
-            else as_ld(ld, settings.ld_people).take(variants).with_positions(positions)
-        )
-
-    def ld_rows(self, variants: Ints) -> Floats:
-        return np.array(self._rows(variants)).reshape(len(variants), len(self.variants))
-
-    @cached_property
-    def common(self) -> Ints:
-        return np.flatnonzero(self.ld.is_common(self.settings.maf)[self.variants])
-
-    @cached_property
-    def _joint(self) -> JointEffects:
-        """Counted among the common variants."""
-        if not len(self.common):
-            return JointEffects(self.common, np.empty(0), np.empty((0, 0)))
-        return cojo(
-            self.exposure.take(self.common), self.own_ld.take(self.common), self.settings.cojo, self.threads
-        )
-
-    @cached_property
-    def instruments(self) -> JointEffects:
-        return self._joint._replace(selected=self.common[self._joint.selected])
-
-    def classical(self, method: str, outcome: Marginals, seed: int) -> CisEstimate:
-        """On the marginal effects and LD of the instruments."""
-        at, x = self.instruments.selected, self.exposure
-        effects = InstrumentEffects(
-            x.beta[at], x.se[at], outcome.beta[at], outcome.se[at], self.ld_rows(at)[:, at]
-        )
-        fit = UNIVARIABLE[method](effects, seed, self.threads)
-        return CisEstimate(
-            fit.status, fit.beta, fit.se, fit.p, fit.n_instruments, pleiotropy_p=fit.pleiotropy_p
-        )
-
-    def sparse(
-        self, outcome: Marginals, seed: int, settings: SparseSettings = DEFAULT_SPARSE
-    ) -> tuple[CisEstimate, dict[int, float]]:
-        """Also gives the variants that may act on the outcome directly, with their probabilities."""
-        if not (count := len(self._joint.selected)):
-            return CisEstimate("no_instruments", n_instruments=0), {}
-        outcome, variants = outcome.take(self.common), self.variants[self.common]
-        ld = study_ld(self.ld, variants, outcome, self._common_rows, self.settings.ld_people)
-        fit = fit_summary_sparse(outcome, ld, self._joint, settings, seed, self.threads)
-        if fit is None:
-            return CisEstimate("no_exposure_signal", n_instruments=count), {}
-        figures = fit.beta, fit.se, fit.p, count, len(self.common), fit.ci_low, fit.ci_high
-        carriers = zip(self.common[fit.carriers].tolist(), fit.carrier_probabilities.tolist(), strict=True)
-        return CisEstimate("ok", *figures, nan, fit.pleiotropy, fit.log10_p_se), dict(carriers)
-
-    def coloc(
-        self,
-        method: str,
-        exposure: Marginals,
-        outcome: Marginals,
-        sds: tuple[float | None, float | None] = (None, None),
-    ) -> list["Colocalisation"]:
-        found = coloc(exposure, outcome, self.own_ld, method, self.settings.coloc, sds)
-        columns = found.pp, found.hit1, found.hit2, found.best_shared, found.best_shared_pp
-        return [Colocalisation(*row) for row in zip(*columns, strict=True)]
-
-    def leads(self, among: Ints, r2: float, window: int) -> Ints:
-        """The significant variants that clumping leaves. A matrix, which has no haplotypes, leaves all."""
-        strength = np.abs(self.exposure.z)
-        strong = among[strength[among] >= -ndtri(self.settings.cojo.p_threshold / 2)]
-        if not len(strong) or isinstance(self.ld, MatrixPanel):
-            return strong
-        variants, positions = self.variants[strong], self.positions[strong]
-        owners = clump_owners(self.ld, variants, positions, strength[strong], r2, window, self.threads)
-        return np.compress(owners == np.arange(len(strong)), strong)
-
-    def link2_variants(self) -> Ints:
-        """Those near a lead variant. A matrix is a region that the user has chosen, so there all count."""
-        usable = np.flatnonzero(self.ld.is_common(self.settings.link2_maf)[self.variants])
-        leads = self.positions[self.leads(usable, _LEAD_R2, _LEAD_WINDOW)]
-        if len(leads) and isinstance(self.ld, MatrixPanel):
-            return usable
-        return np.compress(
-            (np.abs(self.positions[usable, None] - leads) <= self.settings.flank).any(1), usable
-        )
-
-    def _common_rows(self, places: Ints) -> list[Floats]:
-        return [row[self.common] for row in self._rows(self.common[places])]
-
-
-def link2_estimates(
-    ld: Linkage,
-    variants: Ints,
-    exposures: Sequence[Marginals],
-    outcomes: Sequence[Marginals],
-    var_explained: float,
-    threads: int,
-) -> list[list[CisEstimate]]:
-    """Every exposure against every outcome. All are given at `variants`, with NaN for an absent effect."""
-
-    own = as_ld(ld).take(variants)
-    fits = link2(
-        Marginals.stack(exposures), Marginals.stack(outcomes), own, Link2Settings(var_explained), threads
+def _sparse_rows(own: InstrumentedPairs) -> Iterator[Rows]:
+    pairs, exposure = own.pairs, own.exposure
+    outcomes = pairs.effects(own.outcomes, exposure.variants)
+    assert own.ld is not None
+    fits = sparse(
+        exposure.effects,
+        outcomes,
+        own.ld,
+        pairs.options.settings.sparse,
+        instruments=own.instruments.joint,
+        seeds=own.seeds("sparse"),
+        threads=pairs.threads,
     )
-    return [[link2_estimate(fit) for fit in row] for row in fits]
+    yield own.rows(figures(fits) | {"n_variants": np.count_nonzero(outcomes.present, axis=1)})
+    found = fits.details
+    columns = {
+        **sites(pairs.locus.variants, exposure.variants[found.variant]),
+        "probability": found.probability,
+    }
+    yield pairs.rows("pleiotropy", exposure.name, own.outcomes[found.estimate], columns)
 
 
-def link2_estimate(fit: Link2Fit) -> CisEstimate:
-    if fit.status != "ok":
-        return CisEstimate(fit.status, n_variants=len(fit.variants))
-    return CisEstimate(
-        "ok",
-        fit.beta,
-        fit.se,
-        fit.p,
-        n_variants=len(fit.variants),
-        pleiotropy_p=fit.pleiotropy_p,
-        beta_sd=fit.beta_sd,
-        h2_exposure=fit.h2_exposure,
-        h2_pleiotropy=fit.h2_pleiotropy,
-    )
+def fit_classical(method: str, pairs: LocusPairs) -> Iterator[Rows]:
+    """On the marginal effects and LD of the instruments."""
+    estimator = UNIVARIABLE[method]
+    for own in pairs.instrumented:
+        if not len(own.instruments.places):
+            yield own.rows(figures(NO_INSTRUMENTS))
+        else:
+            seeds = 0 if estimator.stacks else own.seeds(method)
+            yield own.rows(figures(estimator(own.effects, seeds, pairs.threads)))
+
+
+def fit_smr(pairs: LocusPairs) -> Iterator[Rows]:
+    """HEIDI needs LD, and the outcome's weak rows as well as its strong ones."""
+    ld, settings = pairs.locus.ld, pairs.options.settings.smr
+    for exposure in pairs.locus.exposures:
+        if not len(outcomes := pairs.meeting(exposure)):
+            continue
+        strong = pairs.locus.once(("smr", exposure.name), partial(_smr_candidates, pairs, exposure))
+        effects = pairs.effects(outcomes, strong.variants)
+        fit = smr(strong.effects, effects, None if ld is None else ld.take(strong.variants), settings)
+        heidi_p = np.where(pairs.outcomes.significant_only[outcomes], np.nan, fit.pleiotropy_p)
+        yield pairs.rows("estimates", exposure.name, outcomes, figures(replace(fit, pleiotropy_p=heidi_p)))
+
+
+def _smr_candidates(pairs: LocusPairs, exposure: Exposure) -> Exposure:
+    settings = pairs.options.settings.smr
+    strong = exposure.take(np.abs(exposure.effects.z) >= z_of(max(settings.heidi_p, settings.p_threshold)))
+    return common_part(strong, pairs.locus.ld, pairs.options.maf)
+
+
+def fit_cml(pairs: LocusPairs) -> Iterator[Rows]:
+    """cisMR-cML (Lin and Pan 2024) takes the signals of either trait, so that the outcome's own can be invalid."""
+    ld, options = pairs.locus.ld, pairs.options
+    assert ld is not None
+    settings = replace(options.settings.cojo, p_threshold=max(_CML_P, options.settings.cojo.p_threshold))
+    for own in pairs.instrumented:
+        if not len(own.instruments.places):
+            yield own.rows(figures(NO_INSTRUMENTS))
+            continue
+        exposure, fits = own.exposure, []
+        own_ld, outcomes = ld.take(exposure.variants), pairs.effects(own.outcomes, exposure.variants)
+        for number, seed in enumerate(own.seeds("cml")):
+            outcome = outcomes.traits(number)
+            traits = [(exposure.effects.without(~outcome.present), own_ld), (outcome, own_ld)]
+            signals = np.union1d(*(joint.selected for joint in cojo_many(traits, settings, pairs.threads)))
+            strength = np.maximum(np.abs(exposure.effects.z[signals]), np.abs(outcome.z[signals]))
+            signals = signals[distinct_variants(own_ld.matrix(signals), strength)]
+            effects = paired(exposure.effects, outcome.take(signals), own_ld, signals)
+            fits.append(UNIVARIABLE["cml"](effects, seed, pairs.threads))
+        yield own.rows(figures(Estimate.stack(fits)))
+
+
+def fit_link2(pairs: LocusPairs) -> Iterator[Rows]:
+    """Exposures with the same variants share one decomposition of the LD."""
+    ld, options = pairs.locus.ld, pairs.options
+    assert ld is not None
+    alike: dict[bytes, list[Exposure]] = defaultdict(list)
+    for exposure in pairs.locus.exposures:
+        outcomes = pairs.meeting(exposure)
+        near = pairs.locus.once(("link2", exposure.name), partial(_link2_region, pairs, exposure, ld))
+        if exposure.significant_only or not len(near.variants):
+            status = SIGNIFICANT_ONLY if exposure.significant_only else NO_INSTRUMENTS.status
+            yield pairs.rows("estimates", exposure.name, outcomes, {"status": status})
+        else:
+            alike[near.variants.tobytes()].append(near)
+    for exposures in alike.values():
+        variants = exposures[0].variants
+        outcomes = np.flatnonzero(pairs.outcomes.effects.present[:, variants].any(axis=1))
+        filtered = pairs.outcomes.significant_only[outcomes]
+        for exposure in exposures:
+            yield pairs.rows("estimates", exposure.name, outcomes[filtered], {"status": SIGNIFICANT_ONLY})
+        if len(outcomes := outcomes[~filtered]):
+            sides = Marginals.stack([one.effects for one in exposures]), pairs.effects(outcomes, variants)
+            fits = link2(*sides, ld.take(variants), options.settings.link2, pairs.threads)
+            for exposure, own in zip(exposures, fits, strict=True):
+                stack = Estimate.stack([_link2_estimate(fit) for fit in own])
+                yield pairs.rows("estimates", exposure.name, outcomes, figures(stack))
+
+
+def _link2_region(pairs: LocusPairs, exposure: Exposure, ld: Ld) -> Exposure:
+    """The variants near a lead variant. A matrix is a region that the user has chosen, so there all count."""
+    options = pairs.options
+    usable = common_part(exposure, ld, options.link2_maf)
+    strong = usable.take(np.abs(usable.effects.z) >= z_of(options.settings.cojo.p_threshold))
+    if not len(strong.variants) or not ld.has_genotypes:
+        return usable if len(strong.variants) else strong
+    index_variants = clump(strong.effects, ld.take(strong.variants), _LINK2_LEADS, pairs.threads)
+    positions = pairs.locus.positions
+    leads = positions[strong.variants[np.unique(index_variants)]]
+    return usable.take((np.abs(positions[usable.variants, None] - leads) <= options.flank).any(axis=1))
+
+
+def _link2_estimate(fit: Link2Fit) -> Estimate[float]:
+    names = "status", "beta", "se", "p", "pleiotropy_p", "beta_sd", "h2_exposure", "h2_pleiotropy"
+    return Estimate(**{name: getattr(fit, name) for name in names}, n_variants=len(fit.variants) or np.nan)

@@ -1,132 +1,120 @@
-"""Fine-mapping for the loci of one unit."""
+"""Fine-mapping for the exposures of a locus."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from omicmr.analyses.instruments import select_instruments
+from omicmr.analyses.pairs import SIGNIFICANT_ONLY
+from omicmr.analyses.rows import Lookup, Rows, build_tables, sites
+from omicmr.analyses.schemas import counts, numbers, text
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Ints
 from omicmr.loci.execution import Tables
-from omicmr.loci.prepare import LD_MISMATCH, Checker, Trait
-from omicmr.loci.units import Unit
-from omicmr.methods.cojo import cojo
+from omicmr.loci.locus import MAX_LISTED_APART, Exposure, Locus
+from omicmr.methods.cojo import CojoSettings
 from omicmr.methods.finemap import FineMap, FinemapSettings, fine_map
-from omicmr.methods.joint_selection import as_ld
 
 # A large scan lists only the variants above this, and those of credible sets.
 MIN_LISTED_PIP = 0.001
 
-_TEXT, _NUMBER, _COUNT = pl.String(), pl.Float64(), pl.Int64()
+_EXPOSURE = text("exposure")
 SCHEMAS = {
     "variants": pl.Schema(
-        {"variant": _TEXT, "pip": _NUMBER, "exposure": _TEXT, "credible_set": _COUNT, "pip_se": _NUMBER}
-        | {"chrom": _TEXT, "pos": _COUNT, "z": _NUMBER}
+        text("variant")
+        | numbers("pip")
+        | _EXPOSURE
+        | counts("credible_set")
+        | numbers("pip_se")
+        | text("chrom")
+        | counts("pos")
+        | numbers("z")
     ),
     "credible_sets": pl.Schema(
-        {
-            "exposure": _TEXT,
-            "credible_set": _COUNT,
-            "lead_variant": _TEXT,
-            "lead_pip": _NUMBER,
-            "size": _COUNT,
-        }
-        | {"probability": _NUMBER, "purity": _NUMBER, "variants": _TEXT}
+        _EXPOSURE
+        | counts("credible_set")
+        | text("lead_variant")
+        | numbers("lead_pip")
+        | counts("size")
+        | numbers("probability purity")
+        | text("variants")
     ),
-    "configurations": pl.Schema(
-        {"exposure": _TEXT, "variants": _TEXT, "size": _COUNT, "posterior": _NUMBER, "log_bf": _NUMBER}
-    ),
+    "configurations": pl.Schema(text("exposure variants") | counts("size") | numbers("posterior log_bf")),
     "fits": pl.Schema(
-        {"exposure": _TEXT, "fit_status": _TEXT, "n_variants": _COUNT, "n_credible_sets": _COUNT}
-        | {"expected_causal": _NUMBER, "at_max_causal": _NUMBER}
+        text("exposure fit_status")
+        | counts("n_variants n_credible_sets")
+        | numbers("expected_causal at_max_causal")
     ),
     # The best configuration and COJO's instruments, for the survey of sharing.
-    "chosen": pl.Schema({"exposure": _TEXT, "source": _TEXT, "chrom": _TEXT, "pos": _COUNT, "row": _COUNT}),
+    "chosen": pl.Schema(text("exposure source chrom") | counts("pos row")),
 }
 
 
 @dataclass(frozen=True)
 class FinemapAnalysis:
     settings: FinemapSettings
-    maf: float
-    ld_label: str
     seed: int
-    people: int
 
-    def __call__(self, unit: Unit, threads: int) -> Tables:
-        checker = Checker(unit, self.ld_label, threads)
-        rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in SCHEMAS if name != "variants"}
-        variants = [pl.DataFrame(schema=SCHEMAS["variants"])]
-        for aligned in checker.aligned(unit, self.maf):
-            trait = checker.exposure(aligned) if len(aligned.variants) else None
-            if trait is None:
-                status = LD_MISMATCH if len(aligned.variants) else "no_variants"
-                rows["fits"].append((aligned.name, status, len(aligned.variants), None, None, None))
-                continue
-            seed = named_seed(self.seed, trait.name)
-            found = fine_map(
-                trait.effects,
-                as_ld(checker.ld, self.people).take(trait.variants),
-                self.settings,
-                seed,
-                threads,
-            )
-            variants.append(_variant_table(trait, found, checker))
-            self._describe(trait, found, checker, rows)
-            if unit.scan_size > 1:
-                rows["chosen"] += _chosen(trait, found, checker)
-        tables = {
-            name: pl.DataFrame(own, SCHEMAS[name], orient="row").fill_nan(None) for name, own in rows.items()
+    def __call__(self, locus: Locus, threads: int) -> Tables:
+        rows = (
+            part._replace(columns={**part.columns, "exposure": exposure.name})
+            for exposure in locus.exposures
+            for part in self._rows(locus, exposure, threads)
+        )
+        return build_tables(rows, SCHEMAS)
+
+    def _rows(self, locus: Locus, exposure: Exposure, threads: int) -> Iterator[Rows]:
+        assert locus.ld is not None
+        if exposure.significant_only:
+            yield Rows("fits", 1, {"fit_status": SIGNIFICANT_ONLY, "n_variants": len(exposure.variants)})
+            return
+        ld, seed = locus.ld.take(exposure.variants), named_seed(self.seed, exposure.name)
+        found = fine_map(exposure.effects, ld, self.settings, seed, threads)
+        summary = {
+            "fit_status": "ok" if found.converged else "not_converged",
+            "n_variants": len(found.pip),
+            "n_credible_sets": len(found.sets),
+            "expected_causal": found.pip.sum(),
+            "at_max_causal": found.by_size[self.settings.max_causal :].sum(),
         }
-        return tables | {"variants": pl.concat(variants)} | checker.tables()
-
-    def _describe(
-        self, trait: Trait, found: FineMap, checker: Checker, rows: dict[str, list[tuple[Any, ...]]]
-    ) -> None:
-        names = checker.region.variants["variant"]
-
-        def named(members: Ints | list[int]) -> list[str]:
-            return [names[place] for place in trait.variants[members].tolist()]
-
-        for number, (members, probability, purity) in enumerate(found.sets, 1):
-            ids, lead_pip = named(members), found.pip[members[0]]
-            row = trait.name, number, ids[0], lead_pip, len(ids), probability, purity, ",".join(ids)
-            rows["credible_sets"].append(row)
-        for best, posterior, log_bf in found.best:
-            rows["configurations"].append(
-                (trait.name, ",".join(named(best)) or "(none)", len(best), posterior, log_bf)
-            )
-        at_most = found.by_size[self.settings.max_causal :].sum()
-        rows["fits"].append((trait.name, "ok", len(found.pip), len(found.sets), found.pip.sum(), at_most))
+        yield Rows("fits", 1, summary)
+        yield _variants(locus, exposure, found)
+        yield from _sets(locus.variants["variant"].gather(exposure.variants), found)
+        if locus.scan_shape[0] > 1:
+            (instruments,) = select_instruments([exposure], locus.ld, CojoSettings(), threads)
+            yield _chosen(locus, "finemap", exposure.variants[found.best[0].members])
+            yield _chosen(locus, "cojo", instruments.places)
 
 
-def _variant_table(trait: Trait, found: FineMap, checker: Checker) -> pl.DataFrame:
-    number = np.zeros(len(found.pip), np.int64)
+def _variants(locus: Locus, exposure: Exposure, found: FineMap) -> Rows:
+    number = np.full(len(found.pip), np.nan)
     for count, credible in enumerate(found.sets, 1):
         number[credible.members] = count
-    listed = np.flatnonzero((found.pip >= MIN_LISTED_PIP * checker.unit.list_once) | (number > 0))
-    table = checker.region.variants[trait.variants[listed]].with_columns(
-        pip=found.pip[listed],
-        exposure=pl.lit(trait.name),
-        credible_set=pl.Series(number[listed]).replace(0, None),
-        pip_se=found.pip_se[listed],
-        z=(trait.effects.z * trait.sign)[listed],
-    )
-    return table.select(SCHEMAS["variants"].names())
+    min_pip = MIN_LISTED_PIP * (locus.scan_shape[0] > MAX_LISTED_APART)
+    listed = np.flatnonzero((found.pip >= min_pip) | (number > 0))
+    figures = {
+        "pip": found.pip,
+        "credible_set": number,
+        "pip_se": found.pip_se,
+        "z": exposure.effects.z * exposure.sign,
+    }
+    columns = {name: values[listed] for name, values in figures.items()}
+    return Rows("variants", len(listed), {**sites(locus.variants, exposure.variants[listed]), **columns})
 
 
-def _chosen(trait: Trait, found: FineMap, checker: Checker) -> list[tuple[Any, ...]]:
-    region = checker.region
-    joint = cojo(trait.effects, as_ld(checker.ld).take(trait.variants), threads=checker.threads)
-    return [
-        (
-            trait.name,
-            source,
-            region.variants["chrom"][place],
-            int(region.positions[place]),
-            int(region.rows[place]),
-        )
-        for source, members in (("finemap", found.best[0].members), ("cojo", joint.selected.tolist()))
-        for place in trait.variants[members].tolist()
-    ]
+def _sets(names: pl.Series, found: FineMap) -> Iterator[Rows]:
+    for number, credible in enumerate(found.sets, 1):
+        ids = names.gather(credible.members).to_list()
+        lead = {"lead_variant": ids[0], "lead_pip": found.pip[credible.members[0]]}
+        members = {"size": len(ids), "variants": ",".join(ids)}
+        yield Rows("credible_sets", 1, {"credible_set": number, **lead, **members, **credible._asdict()})
+    for best in found.best:
+        listed = ",".join(names[member] for member in best.members) or "(none)"
+        yield Rows("configurations", 1, {"variants": listed, "size": len(best.members), **best._asdict()})
+
+
+def _chosen(locus: Locus, source: str, places: Ints) -> Rows:
+    columns = {name: Lookup(locus.variants[name], places) for name in ("chrom", "pos", "row")}
+    return Rows("chosen", len(places), {"source": source, **columns})

@@ -6,10 +6,7 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.errors import listing
-from omicmr.base.types import Ints
-from omicmr.ld.access import Linkage
-from omicmr.ld.genotypes import Genotypes, load_panel
-from omicmr.loci.genome import VariantMap
+from omicmr.loci.reference import Reference
 
 SHARED_R2 = 0.99
 LINKED_R2 = 0.5
@@ -19,21 +16,25 @@ _PROBES, _MAX_NAMED = 256, 20
 
 
 def linked_exposures(
-    instruments: pl.DataFrame, reference: Genotypes | VariantMap, r2: float, threads: int
+    instruments: pl.DataFrame, reference: Reference, r2: float, threads: int
 ) -> dict[str, set[str]]:
     """For each exposure, the others with an instrument above `r2` to one of its own. `row` finds a variant."""
     linked: dict[str, set[str]] = defaultdict(set)
-    variants = instruments.group_by("chrom", "pos", "row").agg("exposure").sort("pos", "row")
+    located = instruments.with_columns(pl.col("pos").fill_null(0))
+    variants = located.group_by("chrom", "pos", "row").agg("exposure").sort("pos", "row")
+    if not reference.has_ld:
+        for users in variants["exposure"].to_list():
+            for name in users:
+                linked[name].update(users)
+        return linked
     for on_chromosome in variants.partition_by("chrom"):
         positions, rows = on_chromosome["pos"].to_numpy(), on_chromosome["row"].to_numpy()
         users = on_chromosome["exposure"].to_list()
         for start in range(0, len(rows), _PROBES):
             stop = np.searchsorted(positions, positions[: start + _PROBES][-1] + REACH, "right")
-            panel = _linkage(reference, rows[start:stop], threads)
+            ld = reference.ld_of(rows[start:stop], threads)
             places = np.arange(stop - start)
-            for target, probe in (
-                np.argwhere(panel.correlations(places[:_PROBES], places, threads) ** 2 > r2) + start
-            ):
+            for probe, target in np.argwhere(ld.block(places[:_PROBES], places) ** 2 > r2) + start:
                 if abs(positions[target] - positions[probe]) <= REACH:
                     pooled = {*users[target], *users[probe]}
                     for name in pooled:
@@ -42,15 +43,16 @@ def linked_exposures(
 
 
 def with_shared_instruments(
-    exposures: pl.DataFrame, instruments: pl.DataFrame, reference: Genotypes | VariantMap, threads: int
+    exposures: pl.DataFrame, instruments: pl.LazyFrame, reference: Reference, threads: int
 ) -> pl.DataFrame:
     """Adds `shares_instruments_with`. One gene in several tissues is not its own neighbour."""
-    named = _neighbours(exposures, linked_exposures(instruments, reference, SHARED_R2, threads))
+    distinct = instruments.select("exposure", "chrom", "pos", "row").unique().collect(engine="streaming")
+    named = _neighbours(exposures, linked_exposures(distinct, reference, SHARED_R2, threads))
     return exposures.with_columns(shares_instruments_with=named)
 
 
 def sharing_survey(
-    exposures: pl.DataFrame, chosen: pl.DataFrame, reference: Genotypes | VariantMap, threads: int
+    exposures: pl.DataFrame, chosen: pl.DataFrame, reference: Reference, threads: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The exposures with their neighbours by each `source` of `chosen` variants, and how many have any."""
     counts = []
@@ -65,16 +67,23 @@ def sharing_survey(
     return exposures, pl.DataFrame(counts, schema, orient="row")
 
 
-def _linkage(reference: Genotypes | VariantMap, rows: Ints, threads: int) -> Linkage:
-    if isinstance(reference, Genotypes):
-        return load_panel(reference.source.reader, rows, reference.members, threads)
-    return reference.linkage_of(rows, threads)
-
-
 def _neighbours(exposures: pl.DataFrame, linked: dict[str, set[str]]) -> pl.Series:
-    trait_of = dict(exposures["exposure", "trait"].rows())
+    gene_of = dict(exposures["exposure", "gene"].rows())
     neighbours = (
-        sorted({trait_of[other] for other in linked.get(name, ())} - {trait})
-        for name, trait in trait_of.items()
+        sorted({gene_of[other] for other in linked.get(name, ())} - {gene}) for name, gene in gene_of.items()
     )
-    return pl.Series([listing(traits, _MAX_NAMED) or None for traits in neighbours], dtype=pl.String)
+    return pl.Series([listing(genes, _MAX_NAMED) or None for genes in neighbours], dtype=pl.String)
+
+
+def mark_notes(exposures: pl.DataFrame) -> list[str]:
+    notes = []
+    if in_mhc := exposures["mhc"].sum():
+        notes.append(
+            f"{in_mhc:,} exposures overlap the MHC, whose long-range LD weakens every method. See mhc."
+        )
+    if sharing := exposures["shares_instruments_with"].count():
+        notes.append(
+            f"{sharing:,} exposures share an instrument with a neighbour, and a test of one gene cannot tell "
+            "such genes apart. See shares_instruments_with."
+        )
+    return notes

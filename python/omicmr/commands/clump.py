@@ -1,37 +1,38 @@
 """`omicmr clump`."""
 
 import math
-from functools import partial
 
-from omicmr.analyses.instruments import (
-    ClumpAnalysis,
-)
+from omicmr.analyses.instruments import ClumpAnalysis, scan_instruments
 from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW, GENOME_WIDE
 from omicmr.base.errors import require
 from omicmr.base.types import FilePath, Names, Table, Tables
-from omicmr.commands.cojo import instrument_result
 from omicmr.commands.command import command
-from omicmr.io.sumstats import ReadOptions, reaches
+from omicmr.io.sumstats import ReadOptions
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
+from omicmr.loci.driver import open_scan
 from omicmr.loci.execution import Execution
-from omicmr.loci.genome import Genome
-from omicmr.loci.scan import scan
+from omicmr.loci.inputs import LdInput, Needs, Statistics
 from omicmr.loci.windows import CIS_WINDOW, Scope
+from omicmr.methods.clump import ClumpSettings
 from omicmr.methods.cojo import require_maf
 from omicmr.result import Result
-from omicmr.store.ingest import Needs
 
 
 @command
 def clump(
     *,
     sumstats: Tables,
-    reference: FilePath | Genotypes,
+    reference: FilePath | Genotypes | None = None,
+    ld: Table | None = None,
+    ld_variants: Table | None = None,
+    ld_people: int | None = None,
     exposures: Names | None = None,
     genes: Table | None = None,
     region: str | None = None,
     window: int = CIS_WINDOW,
+    chain: FilePath | None = None,
+    forward_strand: bool = False,
     maf: float = 0.0,
     p_threshold: float = GENOME_WIDE,
     clump_r2: float = CLUMP_R2,
@@ -41,6 +42,7 @@ def clump(
     sample_size: int | None = None,
     scheduler: Scheduler = None,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
     """Select each trait's instruments by LD clumping, and give their marginal effects.
@@ -48,22 +50,26 @@ def clump(
     Significant variants are taken in order of |z|, and each removes those in LD with it. r² is PLINK's.
 
     Args:
-        window: Base pairs on either side of each of --genes.
+        window: Base pairs on either side of each of `genes`.
     """
+    require(
+        reference is not None or ld is not None,
+        "clump needs LD. Give genotypes with `reference`, or a matrix with `ld`.",
+    )
     require_maf(maf)
-    require(0 < p_threshold <= 1, f"--p-threshold must be above 0 and at most 1, not {p_threshold}.")
-    require(0 <= clump_r2 <= 1, f"--clump-r2 must be between 0 and 1, not {clump_r2}.")
-    needs = Needs(
-        "Clumping", (), alleles=False, wanted=partial(reaches, neg_log10_p=-math.log10(p_threshold))
-    )
-    analysis = ClumpAnalysis(clump_r2, clump_window, maf)
-    options = ReadOptions(columns, frequencies, sample_size, exposures)
-    scope, genomes = (
-        Scope.of(genes, region, window, one_locus=False),
-        {"reference": Genome(Genotypes.of(reference))},
-    )
-    result = instrument_result(
-        scan(sumstats, options, needs, scope, genomes, analysis, Execution(threads, scheduler, out))
-    )
-    result.notes.append(f"Rows that do not reach p < {p_threshold:g} are not listed in dropped.")
-    return result
+    require(0 < p_threshold <= 1, f"`p_threshold` must be above 0 and at most 1, not {p_threshold}.")
+    analysis = ClumpAnalysis(ClumpSettings(clump_r2, clump_window))
+    needs = Needs("Clumping", (), alleles=False, min_neg_log10_p=-math.log10(p_threshold))
+    options = ReadOptions(columns=columns, frequencies=frequencies, sample_size=sample_size, traits=exposures)
+    with open_scan(
+        exposures=Statistics(sumstats, options, needs),
+        ld=LdInput(reference, ld, ld_variants, ld_people),
+        scope=Scope.of(genes, region, window, one_locus=False),
+        execution=Execution(threads, scheduler),
+        chain=chain,
+        forward_strand=forward_strand,
+        maf=maf,
+    ) as scan:
+        tables, notes = scan_instruments(scan, analysis)
+    tables["exposures"] = tables["exposures"].drop("variance")
+    return Result(tables, [*notes, f"Rows that do not reach p < {p_threshold:g} are not listed in dropped."])

@@ -1,23 +1,16 @@
 """`omicmr cojo`."""
 
-import polars as pl
-
-from omicmr.analyses.instruments import (
-    COJO_NEEDS,
-    CojoAnalysis,
-    reported_instruments,
-    with_counts,
-)
+from omicmr.analyses.instruments import CojoAnalysis, scan_instruments
 from omicmr.base.defaults import COMMON_MAF, GENOME_WIDE
+from omicmr.base.errors import require
 from omicmr.base.types import FilePath, Names, Table, Tables
 from omicmr.commands.command import command
-from omicmr.io.dataframes import to_pandas
 from omicmr.io.sumstats import ReadOptions
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
+from omicmr.loci.driver import open_scan
 from omicmr.loci.execution import Execution
-from omicmr.loci.genome import Genome
-from omicmr.loci.scan import Scanned, scan, status_note
+from omicmr.loci.inputs import LdInput, Needs, Statistics
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.methods.cojo import CojoSettings, require_maf
 from omicmr.result import Result
@@ -27,11 +20,16 @@ from omicmr.result import Result
 def cojo(
     *,
     sumstats: Tables,
-    reference: FilePath | Genotypes,
+    reference: FilePath | Genotypes | None = None,
+    ld: Table | None = None,
+    ld_variants: Table | None = None,
+    ld_people: int | None = None,
     exposures: Names | None = None,
     genes: Table | None = None,
     region: str | None = None,
     window: int = CIS_WINDOW,
+    chain: FilePath | None = None,
+    forward_strand: bool = False,
     maf: float = COMMON_MAF,
     p_threshold: float = GENOME_WIDE,
     collinearity: float = CojoSettings.collinearity,
@@ -41,6 +39,7 @@ def cojo(
     sample_size: int | None = None,
     scheduler: Scheduler = None,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
     """Select each trait's instruments by conditional and joint analysis, and give their joint effects.
@@ -48,27 +47,23 @@ def cojo(
     The selection is that of GCTA's --cojo-slct, but ranks by |z|, which cannot underflow.
 
     Args:
-        window: Base pairs on either side of each of --genes.
+        window: Base pairs on either side of each of `genes`.
     """
+    require(
+        reference is not None or ld is not None,
+        "cojo needs LD. Give genotypes with `reference`, or a matrix with `ld`.",
+    )
     require_maf(maf)
-    analysis = CojoAnalysis(CojoSettings(p_threshold, collinearity, ld_window), maf)
-    options = ReadOptions(columns, frequencies, sample_size, exposures)
-    scope, genomes = (
-        Scope.of(genes, region, window, one_locus=False),
-        {"reference": Genome(Genotypes.of(reference))},
-    )
-    return instrument_result(
-        scan(sumstats, options, COJO_NEEDS, scope, genomes, analysis, Execution(threads, scheduler, out))
-    )
-
-
-def instrument_result(scanned: Scanned) -> Result:
-    exposures = with_counts(scanned.exposures, scanned.tables)
-    exposures = exposures.select("exposure", pl.col("status").fill_null("ok"), "n_variants", "n_instruments")
-    tables = {
-        "instruments": reported_instruments(scanned.tables),
-        "exposures": exposures,
-        "dropped": scanned.tables["dropped"],
-    }
-    notes = [*scanned.notes, status_note(exposures["status"])]
-    return Result({name: to_pandas(table) for name, table in tables.items()}, notes)
+    analysis = CojoAnalysis(CojoSettings(p_threshold, collinearity, ld_window))
+    options = ReadOptions(columns=columns, frequencies=frequencies, sample_size=sample_size, traits=exposures)
+    with open_scan(
+        exposures=Statistics(sumstats, options, Needs("COJO", ("beta", "se", "n"))),
+        ld=LdInput(reference, ld, ld_variants, ld_people),
+        scope=Scope.of(genes, region, window, one_locus=False),
+        execution=Execution(threads, scheduler),
+        chain=chain,
+        forward_strand=forward_strand,
+        maf=maf,
+    ) as scan:
+        tables, notes = scan_instruments(scan, analysis)
+    return Result(tables, notes, {"ld_people": scan.reference.ld_people})

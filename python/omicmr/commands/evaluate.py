@@ -6,12 +6,14 @@ from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import FilePath
 from omicmr.commands.command import command
 from omicmr.commands.designs.bma import evaluate_bma
+from omicmr.commands.designs.bma_error import evaluate_bma_error
 from omicmr.commands.designs.dispatch import Designs, run_design, with_flags_of
 from omicmr.commands.designs.link import evaluate_link
 from omicmr.result import Result
 
 DESIGNS: Designs = {
     "bma": evaluate_bma,
+    "bma-error": evaluate_bma_error,
     "link": evaluate_link,
 }
 

@@ -30,6 +30,15 @@ SHARED_HELP = {
     "ld_people": "How many people the LD is from, or 0 if they are the study's own. By default those of "
     "--reference, or 500 for --ld.",
     "binary": "The traits whose effects are log odds ratios. It sets their prior in colocalisation.",
+    "joint": "Whether to fit one model to all the genes of a locus, which gives pip and the table evidence. "
+    "Without it, fdr is Benjamini-Hochberg's.",
+    "sample_overlap": "The correlation between the errors of an exposure and an outcome, which people in both "
+    "studies cause. By default the joint model estimates it for each pair.",
+    "replication": "Outcomes that are two studies of one trait, each as FIRST=SECOND. The table agreement "
+    "compares them.",
+    "exposure_sd": "The exposures' standard deviation, which scales their prior in colocalisation. By default it "
+    "is estimated from standard errors and sample sizes.",
+    "outcome_sd": "The outcomes' standard deviation, which scales their prior in colocalisation.",
     "p1": "The prior probability that a variant is causal for the exposure alone.",
     "p2": "The prior probability that a variant is causal for the outcome alone.",
     "p12": "The prior probability that a variant is causal for both traits.",

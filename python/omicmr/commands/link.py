@@ -5,36 +5,31 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.instruments import COJO_NEEDS, INSTRUMENT_SCHEMA, reported_instruments, with_counts
-from omicmr.analyses.link import (
-    PLEIOTROPY_SCHEMA,
-    TAG_SCHEMA,
-    TAGS_LISTED_BELOW,
-    LinkAnalysis,
-    fit_schema,
-)
-from omicmr.analyses.link_tables import estimate_table
-from omicmr.analyses.locus_table import REGIONAL_SCHEMA
-from omicmr.analyses.shared_instruments import with_shared_instruments
+from omicmr.analyses.link import TAGS_LISTED_BELOW
+from omicmr.analyses.pair_analysis import PairAnalysis
+from omicmr.analyses.pair_scan import scan_pairs
+from omicmr.analyses.pairs import CohortOutcomes, PairOptions
+from omicmr.analyses.registry import COHORT_METHODS
+from omicmr.analyses.settings import ScanSettings
 from omicmr.base.defaults import COMMON_MAF, GENOME_WIDE
 from omicmr.base.errors import listing, require
 from omicmr.base.seeds import DEFAULT_SEED
-from omicmr.base.types import Bools, FilePath, Names, Table, Tables
+from omicmr.base.types import Bools, FilePath, MethodSettings, Names, Table, Tables
 from omicmr.commands.command import as_list, command
-from omicmr.io.dataframes import to_pandas
+from omicmr.commands.scan_flags import require_sds, require_used
 from omicmr.io.people_digest import are_in, recorded_digest
-from omicmr.io.phenotypes import read_covariates, read_phenotypes
-from omicmr.io.sumstats import ReadOptions
-from omicmr.io.sumstats.sources import list_inputs
+from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
+from omicmr.io.sumstats import ReadOptions, list_inputs
 from omicmr.io.tables import label_of
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
+from omicmr.loci.driver import open_scan
 from omicmr.loci.execution import Execution
-from omicmr.loci.file_checks import judge_cohort
-from omicmr.loci.genome import Genome
-from omicmr.loci.scan import MAX_LISTED_APART, scan
+from omicmr.loci.inputs import LdInput, Needs, Statistics
+from omicmr.loci.locus import MAX_LISTED_APART
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.methods.cojo import CojoSettings, require_maf
+from omicmr.methods.joint.settings import JointSettings
 from omicmr.methods.link.cohort import LinkModel
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.result import Result
@@ -47,48 +42,64 @@ def link(
     genotypes: FilePath | Genotypes,
     phenotype: Table,
     reference: FilePath | Genotypes | None = None,
+    ld_people: int | None = None,
     covariates: Table | None = None,
     model: LinkModel = "sparse",
+    joint: bool = True,
     exposures: Names | None = None,
     outcome: Names | None = None,
     genes: Table | None = None,
     region: str | None = None,
     window: int = CIS_WINDOW,
+    chain: FilePath | None = None,
+    forward_strand: bool = False,
     maf: float = COMMON_MAF,
     p_threshold: float = GENOME_WIDE,
     overlap: Literal["refuse", "exclude", "allow"] = "refuse",
+    sample_overlap: float | None = None,
+    replication: Names | None = None,
+    exposure_sd: float | None = None,
     exposure_columns: Names | None = None,
     exposure_frequencies: Table | None = None,
     exposure_sample_size: int | None = None,
+    settings: MethodSettings = None,
     scheduler: Scheduler = None,
     seed: int = DEFAULT_SEED,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
-    """Estimate each gene's or protein's effect on outcomes measured in a cohort, allowing for pleiotropy (MR-link).
+    """Find which genes or proteins cause outcomes that were measured in a cohort, allowing for pleiotropy (MR-link).
 
-    Instruments are chosen by COJO. With --out, a run that is stopped resumes when the same command is given.
+    The table `evidence` gives a verdict on each pair, from one model of all the genes of a locus. With `out`, a
+    run that is stopped resumes when the same command is given.
 
     Args:
-        reference: Genotypes that supply LD for COJO, of the exposure study's ancestry. The cohort by default.
+        reference: Genotypes that supply LD for the exposures, of their study's ancestry. The cohort by default.
         model: sparse averages over which variants are pleiotropic, and its p-values hold for a single gene.
             ridge is the paper's method, whose p-values are calibrated over 100 genes or more. ols is its
             low-power alternative.
-        overlap: What to do with people who were in the `assoc` run that made the exposure statistics:
+        overlap: What to do with people who were in the assoc run that made the exposure statistics:
             refuse them, exclude them from the outcome cohort, or allow them if only their ids coincide.
+        exposure_sd: The exposures' standard deviation, since the ridge takes them in SDs. By default it is
+            estimated from the statistics, and 1 gives the results of the paper's program.
     """
+    method = COHORT_METHODS[model]
     require_maf(maf)
+    require(method.joint or seed == DEFAULT_SEED, f"The model {model} draws no random numbers. Drop `seed`.")
     require(
-        model == "sparse" or seed == DEFAULT_SEED, f"--model {model} draws no random numbers. Drop --seed."
+        method.calibrated or exposure_sd is None, f"`exposure_sd` is for the ridge, and `model` is {model}."
     )
-    settings, scope = CojoSettings(p_threshold), Scope.of(genes, region, window)
-    cohort = Genome(Genotypes.of(genotypes))
-    ld = cohort if reference is None else Genome(Genotypes.of(reference, cohort.genotypes))
-    people = cohort.genotypes.source.people
+    require_used([method], (sample_overlap is not None, "`sample_overlap`", "joint"))
+    require(joint or sample_overlap is None, "`sample_overlap` is for the joint model, and `joint` is off.")
+    require_sds(exposure_sd=exposure_sd)
+    from_flags = ScanSettings(cojo=CojoSettings(p_threshold), joint=JointSettings(overlap=sample_overlap))
+    scope, cohort = Scope.of(genes, region, window), Genotypes.of(genotypes)
+    people = cohort.source.people
     measured = read_phenotypes(phenotype, people, as_list(outcome))
     adjusted = None if covariates is None else read_covariates(covariates, people)
-    notes = measured.notes + (adjusted.notes if adjusted else [])
-    members = cohort.genotypes.members & ~np.isnan(measured.values).all(axis=1)
+    notes = measured.notes + (adjusted.notes if adjusted else []) + covariate_losses(measured, adjusted)
+    members = cohort.members & ~np.isnan(measured.values).all(axis=1)
     members = _without_overlap(members, people["IID"], exposure_stats, overlap, notes)
     groups, unusable = group_outcomes(
         measured.values, adjusted.values if adjusted else None, members, measured.case_control
@@ -100,41 +111,40 @@ def link(
         f"{listing(f'{name} ({status})' for name, status in statuses.items())}. "
         "Each must vary among the people who have genotypes and every covariate.",
     )
-    to_cohort = None if ld is cohort else judge_cohort(ld, cohort, threads)
-    scanned = scan(
-        exposure_stats,
-        ReadOptions(exposure_columns, exposure_frequencies, exposure_sample_size, exposures, "exposure"),
-        COJO_NEEDS,
-        scope,
-        {"reference": ld, "cohort": cohort},
-        LinkAnalysis(model, settings, maf, to_cohort, groups, measured.names, seed),
-        Execution(threads, scheduler, out),
+    options = PairOptions(
+        settings=from_flags.updated(settings, method.settings),
+        seed=seed,
+        maf=maf,
+        exposure_sd=exposure_sd,
+        cohort=CohortOutcomes(measured.names, measured.case_control, groups),
     )
-    found = scanned.tables
-    instruments = found.get("instruments", pl.DataFrame(schema=INSTRUMENT_SCHEMA))
-    described = with_shared_instruments(
-        with_counts(scanned.exposures, found), instruments, ld.genotypes, threads
+    exposure_options = ReadOptions(
+        columns=exposure_columns,
+        frequencies=exposure_frequencies,
+        sample_size=exposure_sample_size,
+        traits=exposures,
+        side="exposure",
     )
-    fits = found.get("fits", pl.DataFrame(schema=fit_schema(model)))
-    estimates, fit_notes, details = estimate_table(described, measured.names, statuses, fits, model)
-    notes += [*scanned.notes, *(to_cohort.notes if to_cohort else ()), *fit_notes]
+    with open_scan(
+        exposures=Statistics(exposure_stats, exposure_options, Needs("COJO", ("beta", "se", "n"))),
+        ld=LdInput(reference, ld_people=ld_people),
+        scope=scope,
+        execution=Execution(threads, scheduler),
+        chain=chain,
+        forward_strand=forward_strand,
+        maf=maf,
+        cohort=cohort,
+    ) as scan:
+        analysis = PairAnalysis((method,), options, joint and method.joint)
+        found = scan_pairs(scan, analysis, threads, as_list(replication), statuses)
+        if not method.joint and scan.exposures.height > MAX_LISTED_APART:
+            notes.append(
+                f"tags lists only the estimates whose p, before calibration, is below {TAGS_LISTED_BELOW}."
+            )
     if measured.case_control.any():
         notes.append("For case-control outcomes, beta is a log odds ratio.")
-    if model != "sparse" and described.height > MAX_LISTED_APART:
-        notes.append(
-            f"tags lists only the estimates whose p, before calibration, is below {TAGS_LISTED_BELOW}."
-        )
-    name, schema = ("pleiotropy", PLEIOTROPY_SCHEMA) if model == "sparse" else ("tags", TAG_SCHEMA)
-    tables = {
-        "estimates": estimates,
-        "instruments": reported_instruments(found),
-        name: found.get(name, pl.DataFrame(schema=schema)).sort("exposure", "outcome", maintain_order=True),
-        "variants": found.get("variants", pl.DataFrame(schema=REGIONAL_SCHEMA)).sort(
-            "exposure", "outcome", maintain_order=True
-        ),
-        "dropped": found["dropped"],
-    }
-    return Result({name: to_pandas(table) for name, table in tables.items()}, notes, details)
+    tables = found.without("coloc", "tags" if method.joint else "pleiotropy")
+    return Result(tables, notes + found.notes, found.details)
 
 
 def _without_overlap(
@@ -154,7 +164,7 @@ def _without_overlap(
         require(
             overlap != "refuse",
             f"{finding}, which would bias the estimates toward the confounded association. Leave them out with "
-            "--overlap exclude, or if only their ids coincide, give --overlap allow.",
+            "`overlap` exclude, or if only their ids coincide, give `overlap` allow.",
         )
         notes.append(f"{finding}, and were {'left out' if overlap == 'exclude' else 'kept'}.")
         members = members & ~shared if overlap == "exclude" else members

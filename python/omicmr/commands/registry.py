@@ -13,6 +13,7 @@ COMMANDS = {
     "clump": ("commands.clump", "Select instruments by LD clumping."),
     "harmonise": ("commands.harmonise", "Align exposures and an outcome into one wide table."),
     "convert": ("commands.convert", "Rewrite summary statistics of any layout as the long table."),
+    "index": ("commands.index", "Read summary statistics once into a store that every command takes."),
     "assoc": ("commands.assoc", "Make cis summary statistics from genotypes and expression."),
     "calibrate": ("commands.calibrate", "Calibrate the raw p-values of the MR-link ridge."),
     "simulate": ("commands.simulate", "Write simulated data with its truth."),
@@ -31,7 +32,7 @@ MODULE_OF = {
     "__version__": "_core",
 }
 
-_SCAN = "estimates evidence agreement instruments pleiotropy variants dropped"
+_SCAN = "estimates evidence agreement priors instruments pleiotropy variants dropped"
 # The tables that each command may write. A user's file of such a name stops a run before its work, not after.
 TABLES = {
     "demo": "comparison",
@@ -44,7 +45,7 @@ TABLES = {
     "finemap": "variants credible_sets configurations exposures sharing dropped",
     "cojo": "instruments exposures dropped",
     "clump": "instruments exposures dropped",
-    "harmonise": "harmonised error_correlation dropped",
+    "harmonise": "harmonised error_correlation proxies dropped",
     "convert": "sumstats dropped",
     "assoc": "sumstats traits dropped",
     "calibrate": "estimates",
@@ -54,7 +55,7 @@ TABLES = {
     "simulate transcriptome": "truth genes phenotype",
     "evaluate bma": "summary roc",
     "evaluate bma-error": "summary calibration",
-    "evaluate link": "summary runs",
+    "evaluate link": "summary pooled scan runs",
 }
 _GENOTYPES = [f"{name}.{suffix}" for name in ("cohort", "reference") for suffix in ("bed", "bim", "fam")]
 OTHER_FILES = {

@@ -12,6 +12,7 @@ _NAMES_IN = {
     "data.estimate": "Estimate",
     "data.marginals": "Marginals",
     "ld.linkage": "Ld",
+    "methods.bma": "BmaSettings mr_bma",
     "methods.classical.from_marginals": "classical_mr steiger",
     "methods.classical.smr": "SmrSettings smr",
     "methods.clump": "ClumpSettings clump",
@@ -20,7 +21,7 @@ _NAMES_IN = {
     "methods.finemap": "FinemapSettings fine_map",
     "methods.joint": "JointPriors JointSettings joint_model",
     "methods.ld_check": "check_ld",
-    "methods.link.sparse": "SparseSettings",
+    "methods.link.sparse": "SparseSettings sparse",
     "methods.link2": "Link2Settings link2",
     "methods.susie": "SusieSettings susie",
 }
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from omicmr.data.estimate import Estimate as Estimate
     from omicmr.data.marginals import Marginals as Marginals
     from omicmr.ld.linkage import Ld as Ld
+    from omicmr.methods.bma import BmaSettings as BmaSettings
+    from omicmr.methods.bma import mr_bma as mr_bma
     from omicmr.methods.classical.from_marginals import classical_mr as classical_mr
     from omicmr.methods.classical.from_marginals import steiger as steiger
     from omicmr.methods.classical.smr import SmrSettings as SmrSettings
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     from omicmr.methods.joint import joint_model as joint_model
     from omicmr.methods.ld_check import check_ld as check_ld
     from omicmr.methods.link.sparse import SparseSettings as SparseSettings
+    from omicmr.methods.link.sparse import sparse as sparse
     from omicmr.methods.link2 import Link2Settings as Link2Settings
     from omicmr.methods.link2 import link2 as link2
     from omicmr.methods.susie import SusieSettings as SusieSettings

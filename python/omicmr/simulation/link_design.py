@@ -11,9 +11,7 @@ from scipy.special import expit
 from omicmr.base.errors import InputError
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Floats, Ints
-from omicmr.data.marginals import implied_variances
-from omicmr.methods.cojo import CojoSettings, JointEffects
-from omicmr.methods.joint_selection import Statistics, select_jointly
+from omicmr.data.marginals import Marginals
 from omicmr.methods.outcome_groups import OutcomeGroup, group_outcomes
 from omicmr.simulation.link_population import Cohort, Population
 
@@ -68,7 +66,7 @@ class Effects(NamedTuple):
 
 @dataclass(frozen=True)
 class Replicate:
-    """One exposure with its instruments, and an outcome for each scenario.
+    """One exposure, and an outcome for each scenario.
 
     Places count the variants that the methods see, and all cohorts count the same alleles.
 
@@ -81,20 +79,20 @@ class Replicate:
     scenarios: Sequence[Scenario]
     seed: int
     causal: Effects
-    exposure: Statistics
-    instruments: JointEffects
+    exposure: Marginals
     unobserved: Sequence[Effects]
     case_control: bool
     outcomes: Floats
     xty: Floats
     yty: Floats
 
-    @cached_property
-    def group(self) -> OutcomeGroup:
-        return _group(self.outcomes, self.case_control)
+    def group(self, scenarios: Ints | slice = slice(None)) -> OutcomeGroup:
+        return _group(self.outcomes[:, scenarios], self.case_control)
 
-    def outcome_statistics(self, scenario: int) -> Statistics:
-        return _marginal_statistics(self.population.outcome, self.xty[:, scenario], self.yty[scenario])
+    @cached_property
+    def outcome_statistics(self) -> Marginals:
+        """A row for each scenario."""
+        return _marginal_statistics(self.population.outcome, self.xty.T, self.yty[:, None], self.case_control)
 
 
 def draw_replicates(
@@ -103,7 +101,6 @@ def draw_replicates(
     causal: int,
     scenarios: Sequence[Scenario],
     seeds: Sequence[int],
-    threads: int = 0,
 ) -> Iterator[Replicate]:
     """A replicate for each seed. Rounding aside, it depends on no other seed, and an outcome on no other scenario.
 
@@ -113,7 +110,6 @@ def draw_replicates(
     streams = [np.random.default_rng(seed) for seed in seeds]
     causals = [_draw_causal(population, causal, variation.strength, random) for random in streams]
     exposures = _study_exposures(population.exposure, causals, streams)
-    joints = select_jointly(population.reference.panel, exposures, CojoSettings(), threads)
     unobserved = [
         {
             kind: _draw_unobserved(population, effects.variants, kind, variation, seed)
@@ -134,7 +130,6 @@ def draw_replicates(
             seeds[at],
             causals[at],
             exposures[at],
-            joints[at],
             [unobserved[at][scenario.pleiotropy] for scenario in scenarios],
             variation.intercept is not None,
             outcomes.T,
@@ -196,12 +191,12 @@ def _group(outcomes: Floats, case_control: bool) -> OutcomeGroup:
     return group
 
 
-def _marginal_statistics(cohort: Cohort, xty: Floats, yty: float) -> Statistics:
-    squares = np.maximum(cohort.squares, 1e-9)
+def _marginal_statistics(cohort: Cohort, xty: Floats, yty: Floats, binary: bool = False) -> Marginals:
+    """A variant that does not vary in the cohort is absent."""
+    squares = np.where(cohort.squares > 0, cohort.squares, np.nan)
     beta = xty / squares
     se = np.sqrt((yty - beta * xty) / (cohort.people - 2) / squares)
-    variance = np.median(implied_variances(beta, se, cohort.frequencies, np.full(len(se), cohort.people)))
-    return Statistics(np.arange(len(beta)), cohort.positions, beta, se, cohort.frequencies, float(variance))
+    return Marginals(beta, se, cohort.frequencies, cohort.people, binary=binary)
 
 
 def _draw_causal(population: Population, count: int, strength: float, random: np.random.Generator) -> Effects:
@@ -222,7 +217,7 @@ def _partners(population: Population, variants: Ints) -> Ints:
 
 def _study_exposures(
     cohort: Cohort, causals: Sequence[Effects], streams: Sequence[np.random.Generator]
-) -> list[Statistics]:
+) -> list[Marginals]:
     noises = np.hypot(CONFOUNDER_SD, 1) * np.array(
         [random.standard_normal(cohort.people) for random in streams]
     )

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr import _core
 from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
+from omicmr.ld import Ld
 from omicmr.ld.genotypes import Genotypes
 
 # The region's cross-products are held whole: 800 MB at the limit.
@@ -25,7 +25,8 @@ class Cohort:
 
     def __init__(self, genotypes: Genotypes, counts: NDArray[np.float32], seen: Bools, threads: int) -> None:
         self.genotypes = genotypes
-        self.panel: _core.Panel = genotypes.panel(threads)
+        self.ld = Ld.from_genotypes(genotypes, threads=threads)
+        self.panel = self.ld.panel
         self.frequencies, self.squares = self.panel.frequencies, self.panel.squares
         self.people = self.panel.people
         self.positions: Ints = genotypes.variant_table["pos"].to_numpy()
@@ -53,7 +54,6 @@ class Population:
     Attributes:
         seen: Which of the common variants the methods see. The cohorts hold only these.
         eligible: The variants that may be causal: those not seen, if there are any.
-        gram: X'X of the seen variants in the outcome's cohort.
     """
 
     def __init__(self, whole: Genotypes, hide: bool, reference_size: int | None, threads: int) -> None:
@@ -78,7 +78,6 @@ class Population:
         self.eligible: Bools = ~self.seen if hide else self.seen
         gram = genotypes.gram(threads=threads).T
         self._products = gram[:, self.seen] if hide else gram
-        self.gram: Floats = np.ascontiguousarray(self._products[self.seen]) if hide else gram
         r2 = gram**2 / np.diag(gram)
         r2 /= np.diag(gram)[:, None]
         self.in_ld: Bools = (r2 > LD_RANGE[0]) & (r2 < LD_RANGE[1]) & self.eligible

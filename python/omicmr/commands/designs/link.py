@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from omicmr.base.errors import InputError, listing, require
@@ -23,10 +22,16 @@ from omicmr.methods.link.calibration import MIN_GENES
 from omicmr.result import Result
 from omicmr.simulation.haplotypes import simulated_genotypes
 from omicmr.simulation.link_design import PLEIOTROPY, VARIATIONS, Replicate, Scenario, draw_replicates
-from omicmr.simulation.link_methods import METHODS
 from omicmr.simulation.link_population import Cohort, Population, stack_people
 from omicmr.simulation.link_scores import PAPER_B_U, score_runs
-from omicmr.simulation.link_study import Task, in_batches, replicate_seed
+from omicmr.simulation.link_study import (
+    METHODS,
+    Task,
+    checked_locus,
+    in_batches,
+    instrument_count,
+    replicate_seed,
+)
 
 Sources = FilePath | Genotypes | Sequence[FilePath | Genotypes]
 _Value = TypeVar("_Value")
@@ -72,7 +77,7 @@ def simulate_link(
     whole = region_genotypes(genotypes, region, seed, threads)
     population = Population(whole, design.hide, design.reference_size, threads)
     seeds = [replicate_seed(seed, variation, causal_variants, 0)]
-    (replicate,) = draw_replicates(population, design, causal_variants, [scenario], seeds, threads)
+    (replicate,) = draw_replicates(population, design, causal_variants, [scenario], seeds)
     with output_files(Path(out), "simulate link") as stage:
         for name, cohort in (("cohort", population.outcome), ("reference", population.reference)):
             with PlinkWriter(stage, name, pl.from_pandas(cohort.genotypes.people)) as writer:
@@ -81,7 +86,7 @@ def simulate_link(
         "In that folder, analyse it with: omicmr link --exposure-stats exposure_stats.tsv --genotypes cohort "
         "--reference reference --phenotype phenotype.tsv"
     ]
-    if not len(replicate.instruments.selected):
+    if not instrument_count(checked_locus(replicate)):
         notes.append("By chance, this exposure has no instrument. Try another --seed.")
     return Result(_tables(replicate), notes, scenario._asdict())
 
@@ -138,15 +143,15 @@ def evaluate_link(
             for part in pool.map(Task.run, tasks, [population] * len(tasks), [seed] * len(tasks)):
                 parts.append(part)
                 show(len(parts))
-    runs = pd.concat(parts, ignore_index=True)
-    tables = score_runs(runs)
+    runs = pl.concat(parts)
+    tables = score_runs(to_pandas(runs))
     notes = [
         "A rate is the false-positive rate where b_e is 0, and otherwise the power, among the runs that give a p.",
         "Columns that end in _se are Monte Carlo errors.",
     ]
     if "ridge" in methods and (tables["summary"]["runs"] < MIN_GENES).any():
         notes.append(f"The ridge needs {MIN_GENES} runs with an instrument to calibrate. Raise --replicates.")
-    return Result(tables | {"runs": runs}, notes)
+    return Result({**tables, "runs": runs}, notes)
 
 
 def region_genotypes(sources: Sources | None, region: str | None, seed: int, threads: int) -> Genotypes:
@@ -228,7 +233,7 @@ def _hard_calls(cohort: Cohort) -> Any:
     return codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
 
 
-def _tables(replicate: Replicate) -> dict[str, pd.DataFrame]:
+def _tables(replicate: Replicate) -> dict[str, pl.DataFrame]:
     population = replicate.population
     variants = population.outcome.genotypes.variant_table
     truth = [
@@ -240,16 +245,16 @@ def _tables(replicate: Replicate) -> dict[str, pd.DataFrame]:
     tables = {"truth": pl.concat(truth)}
     studies = (
         ("exposure", replicate.exposure, population.exposure),
-        ("outcome", replicate.outcome_statistics(0), population.outcome),
+        ("outcome", replicate.outcome_statistics.traits(0), population.outcome),
     )
     for trait, study, cohort in studies:
         tables[f"{trait}_stats"] = variants.select(
             pl.lit(trait).alias("trait"),
             pl.all(),
-            eaf=study.frequency,
+            eaf=study.eaf,
             beta=study.beta,
             se=study.se,
             n=cohort.people,
         ).filter(cohort.squares > 0)
-    phenotype = population.outcome.genotypes.people.assign(outcome=replicate.outcomes[:, 0])
-    return {name: to_pandas(table) for name, table in tables.items()} | {"phenotype": phenotype}
+    people = pl.from_pandas(population.outcome.genotypes.people)
+    return tables | {"phenotype": people.with_columns(outcome=replicate.outcomes[:, 0])}
