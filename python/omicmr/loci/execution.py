@@ -12,8 +12,8 @@ from typing import TypeAlias, TypeVar
 
 import polars as pl
 
-from omicmr import _core
 from omicmr.base.progress import progress
+from omicmr.base.runtime import StopSignal
 from omicmr.base.types import FilePath
 from omicmr.io.run_folder import active_folder
 from omicmr.loci.cluster import RemoteAnalysis, Scheduler
@@ -61,7 +61,7 @@ def run_units(
     folder, gathered = active_folder() if len(sizes) > 1 else None, Gathered(scratch_folder())
     if folder and (n_saved := len(list(folder.checkpoints.glob(f"{name}-*.zip")))):
         _logger.info(f"Resuming: {n_saved:,} of {len(sizes):,} work units were already finished.")
-    signal, stopped = _core.StopSignal(), threading.Event()
+    signal, stopped = StopSignal(), threading.Event()
     with ExitStack() as stack:
         show = stack.enter_context(progress("Analysing", sum(sizes)))
         if execution.scheduler is None:

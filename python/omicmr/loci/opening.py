@@ -61,7 +61,9 @@ class Opener:
             if not by_order:
                 variants.add_store(store)
             _require_one_build(store)
-            reference = Reference.of_variants(variants.variants(), label, matrix, ld.ld_people)
+            reference = Reference.of_variants(
+                variants.variants(), label, matrix, ld.ld_people, self.forward_strand
+            )
             require(
                 reference.has_positions
                 or (not scope.genes and not scope.region and scope.window == CIS_WINDOW),

@@ -106,14 +106,21 @@ class Reference:
 
     @classmethod
     def of_variants(
-        cls, variants: pl.DataFrame, label: str, matrix: LdMatrix | None, ld_people: int | None
+        cls,
+        variants: pl.DataFrame,
+        label: str,
+        matrix: LdMatrix | None,
+        ld_people: int | None,
+        forward_strand: bool,
     ) -> Self:
         if matrix is None:
             reference = cls(variants, label, "the exposures' variants", np.arange(variants.height), None)
         else:
-            aligned = align_ld(matrix, variants, label)
+            aligned = align_ld(matrix, variants, label, forward_strand=forward_strand)
             require(len(aligned.kept), f"{matrix.label} has correlations for no variant of {label}.")
-            variants = _flipped(variants[aligned.kept], pl.Series(aligned.signs > 0))
+            listed = pl.Series(aligned.ld.frequencies, nan_to_null=True)
+            variants = variants[aligned.kept].with_columns(pl.col("eaf").fill_null(listed))
+            variants = _flipped(variants, pl.Series(aligned.signs > 0))
             frequencies = np.full(len(matrix.r), np.nan)
             frequencies[aligned.places] = variants["eaf"].to_numpy()
             ld = Ld.from_matrix(matrix, ld_people, frequencies)

@@ -11,10 +11,6 @@ from omicmr.store.store import Piece
 from omicmr.store.tiles import Cells, Numbers
 
 
-def unchecked(*arrays: Floats | Bools) -> Marginals:
-    return Marginals._of(dict(zip(("beta", "se", "eaf", "n", "variance", "binary"), arrays, strict=True)))
-
-
 class Stack:
     """Frequencies stay one row, and sample sizes one column, until the outcomes turn out to differ in them."""
 
@@ -56,7 +52,7 @@ class Stack:
         is_full = self._n.shape == self.shape
         n = np.where(np.isnan(self.beta) if is_full else self._n < 0, np.nan, self._n)
         arrays = self.beta, self.se, np.broadcast_to(eaf, self.shape), np.broadcast_to(n, self.shape)
-        return unchecked(*arrays, np.full(self.shape[0], np.nan), binary)
+        return Marginals.unchecked(*arrays, np.full(self.shape[0], np.nan), binary)
 
     def _add_block(self, piece: Piece, sites: Ints, matcher: SiteMatcher) -> None:
         if not len(sites):

@@ -18,7 +18,7 @@ from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART, CohortRegion, Expos
 from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, Window
 from omicmr.loci.reference import Region
-from omicmr.loci.stacking import Stack, unchecked
+from omicmr.loci.stacking import Stack
 from omicmr.store.tiles import run_starts, strength, strongest_rows
 
 # Takes a locus and a number of threads. It is pickled for a cluster.
@@ -205,7 +205,7 @@ def _aligned_exposures(
     for number, window in enumerate(unit.windows):
         rows, trait = slice(edges[number], edges[number + 1]), window.exposure
         arrays = cells.beta[rows], cells.se[rows], eaf[rows], cells.n[rows]
-        effects = unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
+        effects = Marginals.unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
         located = region.span_of(window.interval), cells.site[rows]
         own = effects, sign[rows], cells.neg_log10_p[rows], trait.significant_only
         exposures.append(Exposure(trait.name, trait.trait, window.gene, *located, *own))

@@ -158,7 +158,7 @@ class Builder:
     def _settings(self) -> str:
         options, cut = self.options, self.cut
         frequencies = list(checksums(options.frequencies).values())
-        genes = cut and (_spans(cut.genes), cut.window, cut.build, cut.every_gene)
+        genes = cut and (cut.genes.spans(), cut.window, cut.build, cut.every_gene)
         return _digest(
             [options.columns, frequencies, options.sample_size, options.traits, genes, self.located_by]
         )
@@ -177,7 +177,7 @@ class Builder:
     def _intake(self, datasets: list[Dataset], manifest: Manifest) -> Intake:
         if (cut := self.cut) is None:
             return Intake(locate=self.locate)
-        spans = _spans(cut.genes)
+        spans = cut.genes.spans()
         manifest.cuts[_digest(spans)] = spans
         # If any file says what build it is on and the genes do not, any file may be on another than theirs.
         in_doubt = cut.build is None and any(
@@ -205,7 +205,7 @@ class Builder:
             for file in store.files:
                 self._require_positions(file)
             if self.cut and intake.cut:
-                name = _digest(_spans(self.cut.genes))
+                name = _digest(self.cut.genes.spans())
                 for number, trait in store.series:
                     file = store.files[number]
                     file.cut = name
@@ -262,10 +262,6 @@ def _file_notes(files: list[InputFile]) -> list[str]:
             f"Files that may be on another build than the genes were kept within {max(margins):,} bases."
         )
     return notes
-
-
-def _spans(genes: GenePositions) -> list[Interval]:
-    return sorted({span for own in genes._spans.values() for span in own})
 
 
 def _digest(value: Any) -> str:
