@@ -21,6 +21,7 @@ class Study:
     phenotype: pd.DataFrame
     genes: pd.DataFrame
     truth: pd.DataFrame
+    model: str = "ridge"
 
     @classmethod
     def simulate(cls, folder, n_genes, **design):
@@ -44,14 +45,14 @@ class Study:
 
     def link(self, **settings):
         inputs = {"exposure_stats": self.stats, "genotypes": self.cohort, "reference": self.reference}
-        defaults = {"phenotype": self.phenotype, "genes": self.genes, "window": WINDOW, "model": "ridge"}
+        defaults = {"phenotype": self.phenotype, "genes": self.genes, "window": WINDOW, "model": self.model}
         return omicmr.link(**inputs | defaults | settings)
 
     def link_words(self, *more):
         files = {"exposure-stats": SUMSTATS, "genotypes": "cohort", "reference": "reference"}
         files |= {"phenotype": "phenotype.tsv", "genes": "genes.tsv"}
         flags = [word for flag, name in files.items() for word in (f"--{flag}", self.folder / name)]
-        return [str(word) for word in ("link", *flags, "--window", WINDOW, "--model", "ridge", *more)]
+        return [str(word) for word in ("link", *flags, "--window", WINDOW, "--model", self.model, *more)]
 
 
 def with_swapped_alleles(table, which):

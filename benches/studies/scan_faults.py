@@ -49,7 +49,7 @@ def main(trials):
             assert "Traceback" not in run.communicate()[1]
             waits += [time.perf_counter() - began] * (sent == signal.SIGINT)
             assert all(content == expected[name] for name, content in tables(out).items())
-            finished = len(list((out / CHECKPOINTS).glob("*/[0-9]*.zip")))
+            finished = len(list((out / CHECKPOINTS).glob("*/*-[0-9]*.zip")))
             reported = re.search(r"Resuming: (\d+)", start(out).communicate()[1])
             assert (int(reported[1]) if reported else 0) == finished
             assert tables(out) == expected

@@ -11,11 +11,16 @@ import pytest
 
 import omicmr
 from omicmr import _core
-from omicmr.analyses import link as link_analysis
+from omicmr.analyses.pair_analysis import PairAnalysis
 from omicmr.io.run_folder import CHECKPOINTS, RunFolder, claim_folder
 from omicmr.loci.execution import Execution, run_units
-from omicmr.store import spool
+from omicmr.loci.work_unit import Road
 from tests.studies import assert_same_tables
+
+
+@pytest.fixture(scope="module")
+def study(study):
+    return study.changed(model="sparse")
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +31,23 @@ def expected(study):
 @pytest.fixture
 def analysed(monkeypatch):
     """The first exposure of each unit that is analysed in this process."""
-    calls, analyse = [], link_analysis.LinkAnalysis.__call__
+    calls, analyse = [], Road.__call__
 
     def counting(self, unit, threads):
-        calls.append(unit.loci[0].exposure.name)
+        calls.append(unit.windows[0].exposure.name)
         return analyse(self, unit, threads)
 
-    monkeypatch.setattr(link_analysis.LinkAnalysis, "__call__", counting)
+    monkeypatch.setattr(Road, "__call__", counting)
     return calls
+
+
+@pytest.fixture
+def n_units(study, analysed):
+    study.link()
+    count = len(analysed)
+    analysed.clear()
+    assert count > 2
+    return count
 
 
 def checkpoints(folder):
@@ -57,29 +71,32 @@ def stop_after(units, study, folder, **settings):
         study.link(out=folder, threads=1, **settings)
 
 
-@pytest.mark.parametrize("finished", [0, 1, 3])
-def test_after_a_full_disk_the_rerun_repeats_no_finished_unit(finished, study, expected, analysed, tmp_path):
+@pytest.mark.parametrize("finished", [0, 1, 2])
+def test_after_a_full_disk_the_rerun_repeats_no_finished_unit(
+    finished, study, expected, analysed, n_units, tmp_path
+):
     stop_after(finished, study, tmp_path)
     assert len(checkpoints(tmp_path)) == finished
     assert not list(tmp_path.glob("*.tsv"))
     analysed.clear()
     assert_same_tables(study.link(out=tmp_path, threads=2), expected, exact=True)
-    assert len(analysed) == 3 - finished
+    assert len(analysed) == n_units - finished
     assert not (tmp_path / CHECKPOINTS).exists()
 
 
-def test_other_settings_inputs_or_a_damaged_checkpoint_are_never_used(study, expected, analysed, tmp_path):
+def test_other_settings_inputs_or_a_damaged_checkpoint_are_never_used(
+    study, expected, analysed, n_units, tmp_path
+):
     doubled = study.phenotype.assign(outcome=study.phenotype.outcome * 2)
-    for other in ({"maf": 0.2}, {"phenotype": doubled}, {}):
-        stop_after(2, study, tmp_path / str(len(analysed)), **other)
-        folder = tmp_path / str(len(analysed) - 3)
+    for number, other in enumerate(({"maf": 0.2}, {"phenotype": doubled}, {})):
+        stop_after(2, study, folder := tmp_path / str(number), **other)
         for path in [] if other else checkpoints(folder):
             content = bytearray(path.read_bytes())
             content[200] ^= 1
             path.write_bytes(content)
         before = len(analysed)
         assert_same_tables(study.link(out=folder), expected, exact=True)
-        assert len(analysed) - before == 3
+        assert len(analysed) - before == n_units
 
 
 KILLED_AFTER_ONE_UNIT = """
@@ -92,18 +109,21 @@ main(sys.argv[1:])
 """
 
 
-def test_a_killed_run_resumes_to_the_same_files(study, cli, analysed, tmp_path):
+def test_a_killed_run_resumes_to_the_same_files(study, cli, analysed, n_units, tmp_path):
     words = study.link_words("--threads", 1, "--out", tmp_path / "killed")
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ONE_UNIT, *words]).returncode == -signal.SIGKILL
-    assert "1 of 3 work units" in cli(*words).output
-    assert len(analysed) == 2
+    assert f"1 of {n_units} work units" in cli(*words).output
+    assert len(analysed) == n_units - 1
     cli(*study.link_words("--out", tmp_path / "whole"))
     for table in (tmp_path / "whole").glob("*.tsv"):
         assert (tmp_path / "killed" / table.name).read_bytes() == table.read_bytes()
 
 
 def test_a_second_run_on_a_folder_is_refused(study, tmp_path):
-    with claim_folder(tmp_path, "first"), pytest.raises(omicmr.InputError, match="Another run"):
+    with (
+        claim_folder(RunFolder(tmp_path, "link", "first")),
+        pytest.raises(omicmr.InputError, match="Another run"),
+    ):
         study.link(out=tmp_path)
 
 
@@ -115,6 +135,7 @@ def test_ctrl_c_stops_kernels_on_other_threads():
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         run_units(
+            "endless",
             [1] * 4,
             int,
             lambda _, threads: finished.append(endless.enumerate((0, 14), 1, threads)),
@@ -124,14 +145,14 @@ def test_ctrl_c_stops_kernels_on_other_threads():
 
 
 def test_a_gene_that_fails_stops_nothing(study, expected, monkeypatch):
-    fit = link_analysis.fit_genes
+    analyse = PairAnalysis.__call__
 
-    def failing(panel, group, genes, *rest, **named):
-        if any(gene.name == "GENE06" for gene in genes):
+    def failing(self, locus, threads):
+        if any(exposure.name == "GENE06" for exposure in locus.exposures):
             raise np.linalg.LinAlgError("planted")
-        return fit(panel, group, genes, *rest, **named)
+        return analyse(self, locus, threads)
 
-    monkeypatch.setattr(link_analysis, "fit_genes", failing)
+    monkeypatch.setattr(PairAnalysis, "__call__", failing)
     result = study.link(outcome="outcome")
     estimates = result.estimates.set_index("exposure")
     assert estimates.status["GENE06"] == "failed"
@@ -142,13 +163,14 @@ def test_a_gene_that_fails_stops_nothing(study, expected, monkeypatch):
 
 def test_rows_that_spill_to_disk_in_many_chunks_come_back_whole(study, expected, monkeypatch):
     monkeypatch.setattr("omicmr.io.dataframes.BATCH_ROWS", 300)
-    for name, size in {
-        "_MAX_CHUNK_ROWS": 700,
-        "_PAGE_SITES": 50,
-        "_HELD_BYTES": 1000,
-        "_BIN_BITS": 15,
-    }.items():
-        monkeypatch.setattr(spool, name, size)
+    sizes = {
+        "writing.MAX_CHUNK_ROWS": 700,
+        "scratch.HELD_ROWS": 1000,
+        "tiles.BIN_BITS": 15,
+        "tiles.MAX_TILE_ROWS": 20,
+    }
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"omicmr.store.{name}", size)
     assert_same_tables(
         study.link(exposure_stats=study.stats.sample(frac=1, random_state=1)), expected, exact=True
     )

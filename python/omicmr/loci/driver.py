@@ -16,6 +16,7 @@ from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.checks import CHECK_SCHEMA, LD_MISMATCH, MIN_CHECKED_Z, misfit_notes
 from omicmr.loci.execution import Execution, run_units, scratch_folder
+from omicmr.loci.file_checks import judge_cohort
 from omicmr.loci.gathered import Gathered, on_disk
 from omicmr.loci.gene_builds import land_scope
 from omicmr.loci.inputs import LdInput, Statistics
@@ -26,7 +27,6 @@ from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, gene_name, group_by_region, hull_of, plan_windows
 from omicmr.loci.reference import Reference
 from omicmr.loci.routes import routes_with
-from omicmr.loci.verdicts import judge_cohort
 from omicmr.loci.windows import Scope
 from omicmr.loci.work_unit import FAILURE_SCHEMA, SEEN_SCHEMA, Analysis, Road, WorkUnit
 

@@ -14,7 +14,6 @@ import polars as pl
 
 from omicmr.base.progress import progress
 from omicmr.base.runtime import StopSignal
-from omicmr.base.types import FilePath
 from omicmr.io.run_folder import active_folder
 from omicmr.loci.cluster import RemoteAnalysis, Scheduler
 from omicmr.loci.gathered import Gathered
@@ -31,11 +30,6 @@ class Execution:
 
     threads: int
     scheduler: Scheduler = None
-    out: FilePath | None = None
-
-    @property
-    def scratch_folder(self) -> Path | None:
-        return scratch_folder()
 
 
 def scratch_folder() -> Path | None:

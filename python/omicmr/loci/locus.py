@@ -7,7 +7,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from omicmr import _core
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
@@ -99,10 +98,10 @@ class CohortRegion:
     """
 
     variants: pl.DataFrame
-    panel: _core.Panel
-    place: Ints
-    sign: Floats
-    windows: dict[str, tuple[int, int]]
+    panel: Any = None
+    place: Any = None
+    sign: Any = None
+    windows: Any = None
     ld: Ld | None = None
 
 

@@ -11,13 +11,13 @@ from omicmr.data.intervals import Interval
 from omicmr.data.liftover import Chain
 from omicmr.io.ld_matrix import read_ld_matrix
 from omicmr.loci.execution import scratch_folder
+from omicmr.loci.file_checks import Judge
 from omicmr.loci.inputs import LdInput, Statistics
 from omicmr.loci.own_variants import VariantList
 from omicmr.loci.placement import Placement
 from omicmr.loci.plan import Trait, Window, name_traits
 from omicmr.loci.reference import Reference
 from omicmr.loci.routes import routes_with
-from omicmr.loci.verdicts import Judge
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.store.cut import MAX_SHIFT, Cut, Intervals
 from omicmr.store.query import open_store
