@@ -6,7 +6,6 @@ import polars as pl
 import omicmr
 from benches.transcriptomes import CACHE, transcriptome
 from omicmr.commands.designs.transcriptome import SUMSTATS
-from omicmr.commands.index import index
 
 # The simulated genotypes have 3,000 variants a megabase.
 WINDOW = 500_000
@@ -58,12 +57,12 @@ def grid_inputs(n_proteins, n_outcomes):
     stores = CACHE / f"grid{n_proteins}"
     proteins, outcomes = stores / "proteins", stores / f"outcomes{n_outcomes}"
     if not (done := stores / f"done{n_outcomes}").exists():
-        index(folder / SUMSTATS, out=proteins)
+        omicmr.index(folder / SUMSTATS, out=proteins)
         phenome = Phenome(folder)
         step = min(_OUTCOMES_AT_ONCE, 2 ** int(np.log2(_ROWS_AT_ONCE * 4 / phenome.rows.height)))
         for start in range(0, n_outcomes, step):
             numbers = range(start, min(start + step, n_outcomes))
-            index(pl.concat(map(phenome.outcome, numbers), rechunk=False), out=outcomes)
+            omicmr.index(pl.concat(map(phenome.outcome, numbers), rechunk=False), out=outcomes)
         done.touch()
     named = {"reference": folder / "reference", "genes": folder / "genes.tsv", "window": WINDOW}
     return {"exposure_stats": proteins, "outcome_stats": outcomes, **named}

@@ -103,7 +103,7 @@ def test_an_outcome_cohort_on_another_build_is_moved(study):
 
 
 def test_a_genome_wide_exposure_needs_its_gene(proteome, tmp_path):
-    with pytest.raises(omicmr.InputError, match="trans signal.*genes"):
+    with pytest.raises(omicmr.InputError, match=r"trans signal.*genes"):
         run(proteome, exposure_stats=proteome.write_archives(tmp_path / "ukbppp"), genes=None)
 
 

@@ -56,7 +56,7 @@ def test_every_command_refuses_random_signs(command, study, outcomes):
     stats = study.stats.assign(
         beta=study.stats.beta * np.random.default_rng(0).choice([-1, 1], len(study.stats))
     )
-    with pytest.raises(omicmr.InputError, match="does not fit the summary statistics.*opposite"):
+    with pytest.raises(omicmr.InputError, match=r"does not fit the summary statistics.*opposite"):
         run(command, study, outcomes, stats)
 
 

@@ -154,7 +154,7 @@ def test_a_bad_file_stops_a_first_build_which_is_refused_until_it_is_finished(
 ):
     monkeypatch.setattr(building, "SEGMENT_FILES", 2)
     (bad := tmp_path / "bad.tsv").write_text("nothing\tuseful\n1\t2\n")
-    with pytest.raises(omicmr.InputError, match="bad.tsv"):
+    with pytest.raises(omicmr.InputError, match=r"bad.tsv"):
         omicmr.index([*gene_files[:2], bad], out=tmp_path / "store")
     with pytest.raises(omicmr.InputError, match="never finished"):
         rows_of(tmp_path / "store")

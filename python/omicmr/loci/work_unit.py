@@ -9,6 +9,7 @@ import polars as pl
 
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, Floats, Ints
+from omicmr.data.marginals import Marginals
 from omicmr.harmonisation import AlignmentRules, align
 from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.loci.aligning import LOST_SCHEMA, Destination, SiteMatcher, merged
