@@ -120,10 +120,17 @@ def test_too_little_data_gives_statuses(wide):
     blind = omicmr.mr(
         wide.drop(columns=["se_a", "se_b"]), outcome="y", exposures="a", methods="all"
     ).estimates
-    assert (
-        blind.method[blind.status != "ok"].tolist()
-        == "divw median mode presso raps cml mv_divw mv_raps mv_cml".split()
-    )
+    assert blind.method[blind.status != "ok"].tolist() == [
+        "divw",
+        "median",
+        "mode",
+        "presso",
+        "raps",
+        "cml",
+        "mv_divw",
+        "mv_raps",
+        "mv_cml",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -141,3 +148,81 @@ def test_too_little_data_gives_statuses(wide):
 def test_bad_arguments_are_refused(wide, arguments, message):
     with pytest.raises(InputError, match=message):
         omicmr.mr(wide, **{"outcome": "y", **arguments})
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6])
+@pytest.mark.parametrize("trait", ["a", "y"])
+def test_a_traits_unit_changes_only_the_scale_of_its_estimates(wide, trait, factor):
+    wide.loc[3, "beta_y"] += 0.1
+    scaled = wide.assign(**{name: wide[name] * factor for name in (f"beta_{trait}", f"se_{trait}")})
+    one, other = (omicmr.mr(table, outcome="y", methods="all") for table in (wide, scaled))
+    gain = factor if trait == "y" else np.where(one.estimates.exposure == "a", 1 / factor, 1)
+    np.testing.assert_allclose(other.estimates.beta / gain, one.estimates.beta, rtol=1e-4, atol=1e-7)
+    unitless = ["status", "p", "fdr", "q", "pleiotropy_p", "tuning"]
+    assert_frame_equal(other.estimates[unitless], one.estimates[unitless], rtol=1e-3)
+    assert_frame_equal(other.diagnostics, one.diagnostics, rtol=1e-6)
+
+
+def test_the_main_estimate_is_not_biased_by_weak_instruments():
+    rng = np.random.default_rng(3)
+    truth = rng.normal(0, 0.03, 2000)
+    table = pd.DataFrame({"variant": [f"rs{i}" for i in range(2000)], "se_x": 0.01, "se_y": 0.01})
+    table["beta_x"], table["beta_y"] = truth + rng.normal(0, 0.01, (2, 2000))
+    result = omicmr.mr(table, outcome="y", threads=1, methods=None)
+    main, ivw = result.estimates.iloc[0], result.estimates.iloc[1]
+    assert main.method == result.details["default_method"] == "divw"
+    assert ivw.ci_high < main.ci_low < 1 < main.ci_high
+
+
+def test_neighbours_need_ld_or_a_word_that_they_are_independent(wide):
+    expected = omicmr.mr(wide, outcome="y", methods="ivw").estimates
+    close = wide.assign(chrom=1, pos=1000 + 2000 * np.arange(30))
+    with pytest.raises(InputError, match=r"19 of the 20 instruments .* within 250,000 bp"):
+        omicmr.mr(close, outcome="y", methods="ivw")
+    accepted = [
+        (close, {"independent": True}),
+        (close, {"ld": labelled_ld(wide, np.eye(30))}),
+        (close.assign(independent=True), {}),
+        (close.assign(pos=np.append(1_000_001, 1_000_000 * np.arange(1, 30))), {}),
+    ]
+    for table, flags in accepted:
+        assert_frame_equal(omicmr.mr(table, outcome="y", methods="ivw", **flags).estimates, expected)
+
+
+def test_a_binary_outcome_has_odds_ratios(wide):
+    assert "odds_ratio" not in omicmr.mr(wide, outcome="y", methods="egger").estimates
+    for table, kind in ((wide, "binary"), (wide.assign(binary_y=True), "auto")):
+        fits = omicmr.mr(table, outcome="y", methods="egger", outcome_type=kind).estimates
+        np.testing.assert_allclose(
+            np.log(fits[["odds_ratio", "or_low", "or_high"]]), fits[["beta", "ci_low", "ci_high"]]
+        )
+
+
+def test_conditional_f_uses_the_error_correlation(wide):
+    wide["beta_b"] = wide.beta_a + np.random.default_rng(1).normal(0, 0.01, 30)
+    names = ["a", "b", "y"]
+    correlation = pd.DataFrame([[1, 0.95, 0], [0.95, 1, 0], [0, 0, 1]], names, names)
+    plain, informed = (
+        omicmr.mr(wide, outcome="y", methods="mv_ivw", error_correlation=given).diagnostics.conditional_f
+        for given in (None, correlation)
+    )
+    assert (informed / plain).tolist() == pytest.approx([20, 20], rel=0.02)
+
+
+def test_twosamplemrs_table_gives_each_exposure_its_listed_instruments(wide):
+    def rows(trait, own, sign):
+        part, alleles = wide[own], "AG"[::sign]
+        columns = {"SNP": part.variant, "exposure": "exposure", "id.exposure": trait, "outcome": "y"}
+        for side, name in (("exposure", trait), ("outcome", "y")):
+            columns |= {f"beta.{side}": sign * part[f"beta_{name}"], f"se.{side}": part[f"se_{name}"]}
+            columns |= {f"effect_allele.{side}": alleles[0], f"other_allele.{side}": alleles[1]}
+        return pd.DataFrame(columns).assign(mr_keep=part.variant != "rs0", **{"ncase.outcome": 900})
+
+    table = pd.concat([rows("a", slice(22), 1), rows("b", slice(18, 30), -1)])
+    result = omicmr.mr(table, methods="ivw")
+    assert result.dropped.to_numpy().tolist() == [["a", "rs0", "mr_keep is FALSE"]]
+    for place, (trait, own) in enumerate([("a", slice(1, 22)), ("b", slice(18, 30))]):
+        alone = omicmr.mr(wide[own], outcome="y", exposures=trait, methods="ivw", instrument_p=1).estimates
+        assert np.log(result.estimates.odds_ratio[place]) == pytest.approx(alone.beta[0])
+    with pytest.raises(InputError, match="not harmonised"):
+        omicmr.mr(table.assign(**{"effect_allele.outcome": "T"}))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 from omicmr import InputError
 from omicmr.io.effect_matrix import read_effect_matrix
@@ -56,3 +57,64 @@ def test_row_names_are_the_variants_unless_they_are_numbers(tmp_path, reader):
 def test_row_numbers_are_no_exposure(tmp_path):
     (tmp_path / "t").write_text("variant a b\n1 rs1 0.1 0.2\n2 rs2 0.3 0.4\n")
     assert list(read_effect_matrix(tmp_path / "t")[0].columns) == ["a", "b"]
+
+
+def small_table():
+    z = np.linspace(2, 8, 30)
+    columns = {"beta_LDL": 0.02 * z, "se_LDL": 0.02, "beta_SBP": 0.01 * z, "se_SBP": 0.03}
+    return pd.DataFrame({"SNP": [f"rs{i}" for i in range(30)], **columns, "p_LDL": 2 * norm.sf(z)})
+
+
+def test_mvmrs_layouts_are_read():
+    table = small_table().drop(columns="p_LDL")
+    expected = read_wide(table)
+    for names, traits in [
+        (["LDL_beta", "LDL_se", "SBP_beta", "SBP_SE"], ["LDL", "SBP"]),
+        (["betaX1", "sebetaX1", "betaYG", "sebetaYG"], ["X1", "YG"]),
+    ]:
+        found = read_wide(table.set_axis(["SNP", *names], axis=1))
+        assert found.traits == traits
+        np.testing.assert_array_equal([found.beta, found.se], [expected.beta, expected.se])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"beta_LDL": lambda t: np.exp(t.beta_LDL)}, "beta_LDL holds odds ratios"),
+        ({"se_LDL": 0.02**2}, "se_LDL holds variances"),
+        ({"beta_SBP": lambda t: np.exp(t.beta_SBP - 0.05)}, "beta_SBP holds odds ratios"),
+    ],
+)
+def test_a_column_that_is_wrong_as_a_whole_is_refused(change, cause):
+    with pytest.raises(InputError, match=cause):
+        read_wide(small_table().assign(**change))
+
+
+def correlations(matrix, names=("SBP", "ldl", "HDL")):
+    return pd.DataFrame(matrix, columns=list(names)).assign(trait=names).iloc[::-1, ::-1]
+
+
+def test_an_error_correlation_is_matched_by_name_and_mended():
+    table = small_table().assign(beta_HDL=0.1)
+    matrix, _ = read_wide(table, correlations([[1, 0.2, 0.3], [0.2, 1, 0.4], [0.3, 0.4, 1]])).errors_of(
+        [0, 2], 1
+    )
+    assert matrix.tolist() == [[1, 0.4, 0.2], [0.4, 1, 0.3], [0.2, 0.3, 1]]
+    impossible = np.array([[1, 0.9, 0.9], [0.9, 1, 0.6], [0.9, 0.6, 1]])
+    matrix, notes = read_wide(table, correlations(impossible)).errors_of([1, 0], 2)
+    assert np.linalg.eigvalsh(matrix)[0] > 9e-4
+    np.testing.assert_allclose(matrix, impossible, atol=0.01)
+    assert "not positive definite" in notes[-1]
+    partial = read_wide(table, correlations([[1, np.nan], [0.5, 1]], ["LDL", "HDL"]))
+    assert partial.errors_of([0, 2], 1)[0].tolist() == [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]]
+    with pytest.raises(InputError, match="no row for SBP"):
+        partial.errors_of([1], 0)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "cause"),
+    [([[2, 0], [0, 2]], "not between"), ([[0.5, 0], [0, 1]], "must be 1"), ([[1, 0.1], [0.3, 1]], "mirror")],
+)
+def test_other_matrices_are_no_error_correlation(matrix, cause):
+    with pytest.raises(InputError, match=cause):
+        read_wide(small_table(), correlations(matrix, ["LDL", "SBP"]))

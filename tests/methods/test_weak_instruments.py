@@ -9,6 +9,9 @@ from omicmr.methods.classical.univariable import UNIVARIABLE
 from tests.reference import classical as twin
 
 OVERLAP = np.array([[1, 0.3], [0.3, 1]])
+# The oracle's one start at 0 draws two pairs' redraws towards 0. These are from the same program with the
+# random starts that its authors advise: five, and two in each of 100 redraws.
+WITH_RANDOM_STARTS = {"g12": (0.05705, 0.06431), "g16": (0.33471, 0.05862)}
 LIPID_ERRORS = np.array([[10, -1, 2, 1], [-1, 10, -4, -1], [2, -4, 10, 1], [1, -1, 1, 10]]) / 10
 
 
@@ -101,11 +104,8 @@ def test_cml_with_ld_matches_cismr_cml(shared):
         assert ",".join(own.variant[best.invalid]) == str(expected.bic_invalid).replace("nan", "")
         assert_allclose([*best.beta, *best.se], [expected.bic_beta, expected.bic_se], atol=1e-3)
         assert bic == pytest.approx(paths.loc[pair].bic.min(), abs=1e-3)
-        # Each of their redraws starts from no effect, which holds g16's nearer to 0 and g12's closer together.
-        assert fit.beta == pytest.approx(
-            expected.dp_beta, abs=(0.5 if pair == "g16" else 0.3) * expected.dp_se
-        )
-        assert fit.se == pytest.approx(expected.dp_se, rel=0.35 if pair == "g12" else 0.25)
+        beta, se = WITH_RANDOM_STARTS.get(pair, (expected.dp_beta, expected.dp_se))
+        assert (fit.beta, fit.se) == (pytest.approx(beta, abs=0.3 * se), pytest.approx(se, rel=0.25))
 
 
 @pytest.mark.parametrize("ld_decay", [0.0, 0.5])

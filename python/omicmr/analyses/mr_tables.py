@@ -18,9 +18,22 @@ from omicmr.methods.tails import chi_square_p
 
 _ODDS = {"odds_ratio": "beta", "or_low": "ci_low", "or_high": "ci_high"}
 _ESTIMATE_COLUMNS = (
-    "exposure outcome method beta se p fdr status n_instruments ci_low ci_high odds_ratio or_low or_high "
-    "q q_df q_p intercept intercept_se intercept_p pleiotropy_p draws se_mc_error tuning"
-).split()
+    *(
+        "exposure",
+        "outcome",
+        "method",
+        "beta",
+        "se",
+        "p",
+        "fdr",
+        "status",
+        "n_instruments",
+        "ci_low",
+        "ci_high",
+    ),
+    *(*_ODDS, "q", "q_df", "q_p", "intercept", "intercept_se", "intercept_p", "pleiotropy_p"),
+    *("draws", "se_mc_error", "tuning"),
+)
 _PER_VARIANT = ("outlier_p", "outliers")
 _PRESSO_COLUMNS = [field.name for field in fields(PressoTests) if field.name not in _PER_VARIANT]
 

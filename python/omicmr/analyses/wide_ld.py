@@ -24,8 +24,8 @@ MAX_CORRELATED = 5_000
 LD_REACH = 250_000
 # Instruments without LD are refused if neighbours could raise an estimate's variance by more than this.
 MAX_INFLATION = 1.25
-# The column in which `harmonise` says that it clumped strictly.
-INDEPENDENT = "independent"
+# The column in which `harmonise` says that it clumped at this r² or less.
+INDEPENDENT, INDEPENDENT_R2 = "independent", 0.01
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,20 @@ class WideLd:
 
 
 def align_wide_ld(
-    table: WideTable, traits: Sequence[int], matrix: LdMatrix, people: int | None = None
+    table: WideTable,
+    traits: Sequence[int],
+    matrix: LdMatrix,
+    people: int | None = None,
+    forward_strand: bool = False,
 ) -> WideLd:
     """Turns LD to the table's alleles, and holds it against the effects on these traits."""
     variants = describe_variants(table.annotation, table.label)
-    ld = align_ld(matrix, variants.with_columns(eaf=pl.Series(table.eaf, nan_to_null=True)), table.label)
+    ld = align_ld(
+        matrix,
+        variants.with_columns(eaf=pl.Series(table.eaf, nan_to_null=True)),
+        table.label,
+        forward_strand=forward_strand,
+    )
     signed, mismatched = ld.ld.with_people(people), np.zeros(len(ld.kept), bool)
     beta, se, n = (values[np.ix_(ld.kept, np.array(traits))].T for values in (table.beta, table.se, table.n))
     for trait, fit in zip(traits, check_ld([(Marginals(beta / se, 1.0, n=n), signed)]), strict=True):
@@ -98,7 +107,7 @@ def require_independent(table: WideTable, rows: Ints, exposures: Sequence[int]) 
         .with_columns(shared=pl.col("strength") * pl.col("before"))
     )
     # IVW's variance if neighbours were in perfect LD, over its variance if they are independent.
-    if 2 * near["shared"].sum() > (MAX_INFLATION - 1) * (strength @ strength):
+    if 2 * float(near["shared"].sum()) > (MAX_INFLATION - 1) * (strength @ strength):
         worst = near.row(near["shared"].arg_max() or 0, named=True)
         raise InputError(
             f"{(near['before'] > 1e-9).sum():,} of the {len(rows):,} instruments in {table.label} lie within "

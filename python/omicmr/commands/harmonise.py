@@ -4,18 +4,22 @@ import math
 
 import polars as pl
 
+from omicmr.analyses.harmonise_clumping import clump_by_ld, prune_by_distance
+from omicmr.analyses.harmonise_inputs import Side
+from omicmr.analyses.harmonise_merging import Matching, Merged, null_sample_size
+from omicmr.analyses.harmonise_proxies import PROXY_R2, fill_from_proxies
+from omicmr.analyses.wide_ld import INDEPENDENT, INDEPENDENT_R2, LD_REACH
 from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW, GENOME_WIDE
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, FilePath, Names, Table, Tables
 from omicmr.commands.command import command
 from omicmr.data.variant_index import KeySet, id_keys
-from omicmr.harmonisation.gathering import at_sites_of, gather, gather_exposures
-from omicmr.harmonisation.merging import Merged, Side, merge, wide_table
-from omicmr.harmonisation.pruning import clump_by_ld, prune_by_distance
-from omicmr.io.dataframes import to_pandas
+from omicmr.io.chain import read_chain
 from omicmr.io.instrument_list import read_instruments
-from omicmr.io.sumstats import DROPPED_SCHEMA, ReadOptions, dropped_rows, reaches, stream_sumstats
+from omicmr.io.run_folder import active_folder
+from omicmr.io.sumstats import DROPPED_SCHEMA, ReadOptions, dropped_rows, reaches
 from omicmr.ld.genotypes import Genotypes
+from omicmr.methods.clump import ClumpSettings
 from omicmr.result import Result
 
 
@@ -31,6 +35,9 @@ def harmonise(
     p_threshold: float = GENOME_WIDE,
     clump_r2: float = CLUMP_R2,
     clump_window: int = CLUMP_WINDOW,
+    proxy_r2: float = PROXY_R2,
+    chain: FilePath | None = None,
+    forward_strand: bool = False,
     exposure_columns: Names | None = None,
     exposure_frequencies: Table | None = None,
     exposure_sample_size: int | None = None,
@@ -44,22 +51,26 @@ def harmonise(
 
     The candidates are the variants that are significant for some exposure and that every input holds.
     They are clumped across all exposures, strongest first, and keep their marginal effects.
-    Every candidate that is lost is in `dropped`, with the reason.
+    The tables are `harmonised`, `error_correlation` (from genome-wide inputs), `proxies` and `dropped`.
 
     Args:
-        reference: Genotypes that supply LD for clumping. Without them, one variant is kept in each window.
+        reference: Genotypes that supply LD, for clumping or for proxies of the `instruments`. Without
+            them, one variant is kept in each window.
         instruments: The variants to use, in place of clumping: ids, or a table with a variant column.
         p_threshold: A candidate's p-value is below this for some exposure.
-        clump_r2: A kept variant removes the weaker ones whose r² with it is above this.
-        clump_window: How many base pairs from a kept variant it removes others.
+        proxy_r2: A variant with at least this r² can stand in for an instrument that an outcome lacks.
     """
-    require(0 < p_threshold <= 1, f"--p-threshold must be above 0 and at most 1, not {p_threshold}.")
-    require(0 <= clump_r2 <= 1, f"--clump-r2 must be between 0 and 1, not {clump_r2}.")
-    require(reference is not None or clump_r2 == CLUMP_R2, "--clump-r2 needs --reference, which supplies LD.")
+    require(0 < p_threshold <= 1, f"`p_threshold` must be above 0 and at most 1, not {p_threshold}.")
+    require(0 < proxy_r2 <= 1, f"`proxy_r2` must be above 0 and at most 1, not {proxy_r2}.")
+    clumping = ClumpSettings(clump_r2, clump_window)
     require(
-        instruments is None
-        or (reference is None and (p_threshold, clump_window) == (GENOME_WIDE, CLUMP_WINDOW)),
-        "--instruments replaces clumping, so leave out --reference, --p-threshold and --clump-window.",
+        instruments is None or (p_threshold, clumping) == (GENOME_WIDE, ClumpSettings()),
+        "`instruments` replaces clumping, so leave out `p_threshold`, `clump_r2` and `clump_window`.",
+    )
+    require(reference is not None or clump_r2 == CLUMP_R2, "`clump_r2` needs `reference`, which supplies LD.")
+    require(
+        proxy_r2 == PROXY_R2 or (instruments is not None and reference is not None),
+        "`proxy_r2` needs `instruments`, and a `reference` in which to find their proxies.",
     )
     exposure_options = ReadOptions(
         exposure_columns, exposure_frequencies, exposure_sample_size, exposures, "exposure"
@@ -69,6 +80,41 @@ def harmonise(
     )
     panel = None if reference is None else Genotypes.of(reference)
     listed = None if instruments is None else read_instruments(instruments)
+    seeks_proxies = listed is not None and panel is not None
+    matching = Matching(None if chain is None else read_chain(chain), forward_strand, seeks_proxies)
+    folder, tables = getattr(active_folder(), "path", None), {}
+    with (
+        Side(exposure_stats, exposure_options, folder, shelves=True) as exposure_side,
+        Side(outcome_stats, outcome_options, folder, shelves=seeks_proxies) as outcomes,
+    ):
+        merged, preselected = _merge(exposure_side, outcomes, listed, p_threshold, matching)
+        if listed is not None and panel is not None:
+            tables["proxies"] = fill_from_proxies(merged, panel, proxy_r2, threads)
+    candidates = merged.variants
+    merged.drop_incomplete()
+    _require_variants(merged)
+    if listed is not None:
+        known = KeySet(id_keys(pl.concat(rows["variant"] for rows in (candidates, *merged.dropped))))
+        unknown = listed.filter(~known.holds(id_keys(listed)))
+        merged.dropped.append(dropped_rows(unknown.to_frame(), "absent from the exposures"))
+    elif panel is not None:
+        clump_by_ld(merged, panel, clumping, threads)
+    else:
+        prune_by_distance(merged, clump_window, preselected)
+    _require_variants(merged)
+    wide = merged.wide_table()
+    if listed is None and panel is not None and clump_r2 <= INDEPENDENT_R2 and clump_window >= LD_REACH:
+        wide = wide.with_columns(pl.lit(True).alias(INDEPENDENT))
+    if (correlation := merged.error_correlation(candidates)) is not None:
+        tables["error_correlation"] = correlation
+    lost = pl.concat(merged.dropped).unique().sort(DROPPED_SCHEMA.names())
+    return Result({"harmonised": wide, **tables, "dropped": lost}, dict.fromkeys(merged.notes))
+
+
+def _merge(
+    exposures: Side, outcomes: Side, listed: pl.Series | None, p_threshold: float, matching: Matching
+) -> tuple[Merged, bool]:
+    """Also says whether most of the exposures' rows are candidates, as in a list of hits."""
     listed_keys = None if listed is None else KeySet(id_keys(listed))
 
     def is_candidate(rows: pl.DataFrame) -> Bools:
@@ -76,44 +122,32 @@ def harmonise(
             return reaches(rows, -math.log10(p_threshold))
         return listed_keys.holds(id_keys(rows["variant"]))
 
-    exposure_side = Side(gather_exposures(exposure_stats, exposure_options, is_candidate), exposure_options)
-    seeds = pl.concat(file.rows for file in exposure_side.files)
+    seeds, n_chosen = exposures.find_candidates(is_candidate, null_sample_size(1))
     require(
-        is_candidate(seeds).any(),
-        f"No variant reaches p < {p_threshold:g} for any exposure. Raise --p-threshold, or give --instruments."
+        n_chosen,
+        f"No variant reaches p < {p_threshold:g} for any exposure. Raise `p_threshold`, or give `instruments`."
         if listed is None
-        else f"No exposure has a usable row for any id of --instruments. Their ids are like {seeds[0, 'variant']}.",
+        else f"No exposure has a usable row for any id of `instruments`. Their ids are like {exposures.first_id}.",
     )
-    outcome_files = gather(stream_sumstats(outcome_stats, outcome_options), at_sites_of(seeds))
-    merged = merge(exposure_side, Side(outcome_files, outcome_options), is_candidate)
-    _require_variants(merged)
-    n_rows = sum(file.n_rows for file in exposure_side.files)
-    n_chosen = int(is_candidate(seeds).sum())
+    merged, n_rows = Merged(exposures, outcomes, seeds, is_candidate, matching), exposures.sizes.total()
     rule = f"reach p < {p_threshold:g}" if listed is None else "are of the listed instruments"
-    notes = [f"{n_chosen:,} of the exposures' {n_rows:,} rows {rule}. The others are not listed in dropped."]
-    dropped = []
-    if listed is not None:
-        known = KeySet(id_keys(pl.concat([seeds["variant"], merged.dropped["variant"]])))
-        dropped.append(
-            dropped_rows(listed.filter(~known.holds(id_keys(listed))).to_frame(), "absent from the exposures")
-        )
-    elif panel is not None:
-        merged = clump_by_ld(merged, panel, clump_r2, clump_window, threads)
-    else:
-        merged = prune_by_distance(merged, clump_window, preselected=2 * n_chosen > n_rows)
-    _require_variants(merged)
-    table, unit_notes = wide_table(merged, exposure_options)
-    lost = pl.concat([merged.dropped, *dropped]).sort(DROPPED_SCHEMA.names())
-    return Result(
-        {"harmonised": to_pandas(table), "dropped": to_pandas(lost)}, [*merged.notes, *notes, *unit_notes]
+    merged.notes.append(
+        f"{n_chosen:,} of the exposures' {n_rows:,} rows {rule}. The others are not listed in dropped."
     )
+    return merged, 2 * n_chosen > n_rows
 
 
 def _require_variants(merged: Merged) -> None:
     if merged.variants.is_empty():
-        counts = merged.dropped["reason"].value_counts().sort("count", "reason", descending=True).head(5)
+        counts = (
+            pl.concat(merged.dropped)
+            .unique()["reason"]
+            .value_counts()
+            .sort("count", "reason", descending=True)
+            .head(5)
+        )
         raise InputError(
             "No candidate variant is left that every input holds: "
             f"{'; '.join(f'{reason} ({count:,})' for reason, count in counts.rows())}. "
-            "Leave out the traits that lack them, with --exposures or --outcome."
+            "Leave out the traits that lack them, with `exposures` or `outcome`."
         )

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.mr_choice import InstrumentChooser
+from omicmr.analyses.mr_instruments import InstrumentChooser
 from omicmr.analyses.mr_tables import MrTables
 from omicmr.analyses.wide_ld import align_wide_ld
 from omicmr.base.defaults import GENOME_WIDE, WEAK_F
@@ -31,6 +31,7 @@ def mr(
     ld: Table | None = None,
     ld_variants: Table | None = None,
     ld_people: int | None = None,
+    forward_strand: bool = False,
     independent: bool = False,
     error_correlation: Table | None = None,
     instrument_p: float | None = None,
@@ -59,6 +60,7 @@ def mr(
     """
     require(ld is not None or ld_variants is None, "`ld_variants` labels the rows of `ld`. Give `ld` too.")
     require(ld is not None or ld_people is None, "`ld_people` is the sample size of `ld`. Give `ld` too.")
+    require(ld is not None or not forward_strand, "`forward_strand` is for aligning `ld`. Give `ld` too.")
     require(ld is None or not independent, "`independent` takes the place of `ld`. Give only one of them.")
     require(
         instrument_p is None or 0 < instrument_p <= 1,
@@ -79,7 +81,9 @@ def mr(
     )
     aligned = None
     if ld is not None:
-        aligned = align_wide_ld(table, chosen + outcomes, read_ld_matrix(ld, ld_variants), ld_people)
+        aligned = align_wide_ld(
+            table, chosen + outcomes, read_ld_matrix(ld, ld_variants), ld_people, forward_strand
+        )
     chooser = InstrumentChooser(table, aligned, independent)
     threshold = instrument_p or (GENOME_WIDE if n_exposures > 1 and not table.outcomes else None)
     tables = MrTables()

@@ -92,4 +92,4 @@ def _sign(positive: pl.Expr, negative: pl.Expr) -> pl.Expr:
 
 
 def _holds(condition: pl.Series) -> Bools:
-    return condition.fill_null(False).to_numpy(writable=True)
+    return (condition.fill_null(False) if condition.has_nulls() else condition).to_numpy(writable=True)

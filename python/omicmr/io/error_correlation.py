@@ -3,7 +3,6 @@
 from io import StringIO
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,36 +10,28 @@ import polars as pl
 from omicmr.base.errors import InputError, listing, require
 from omicmr.base.types import Table, is_pandas
 from omicmr.data.wide_table import ErrorCorrelation
+from omicmr.io.result_tables import ERROR_CORRELATION
 from omicmr.io.tables import label_of, numbers, read_table, require_distinct, texts
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-NAME = "error_correlation"
 # Published matrices are rounded to two or three decimals.
 _ROUNDING = 0.011
 
 
 def read_error_correlation(source: Table, given: bool = True) -> ErrorCorrelation:
     """The traits' names are its header and its first column. A DataFrame may have them as its index."""
-    label = label_of(source, NAME)
+    label = label_of(source, ERROR_CORRELATION)
     if is_pandas(source) and len(source) == len(source.columns):
         source = source.reset_index(names="trait name")
-    return _checked(read_table(source, NAME), label, given)
-
-
-def attach(wide: "pd.DataFrame", correlation: pl.DataFrame) -> None:
-    """Lets a wide table in memory carry its correlation. As text, which pandas copies and saves cheaply."""
-    wide.attrs[NAME] = correlation.write_csv()
+    return _checked(read_table(source, ERROR_CORRELATION), label, given)
 
 
 def accompanying(wide: Table) -> ErrorCorrelation | None:
     """The correlation that `harmonise` attached to a wide table, or wrote beside it."""
-    if is_pandas(wide) and NAME in wide.attrs:
-        table = pl.read_csv(StringIO(wide.attrs[NAME]), infer_schema=False)
-        return _checked(table, f"harmonise's {NAME}", given=False)
+    if is_pandas(wide) and ERROR_CORRELATION in wide.attrs:
+        table = pl.read_csv(StringIO(wide.attrs[ERROR_CORRELATION]), infer_schema=False)
+        return _checked(table, f"harmonise's {ERROR_CORRELATION}", given=False)
     if isinstance(wide, str | PathLike) and Path(wide).stem == "harmonised":
-        beside = Path(wide).with_name(f"{NAME}.tsv")
+        beside = Path(wide).with_name(f"{ERROR_CORRELATION}.tsv")
         return read_error_correlation(beside, given=False) if beside.is_file() else None
     return None
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # A LazyFrame is too large to hold, and is streamed to its file.
 AnyTable: TypeAlias = Frame | pl.LazyFrame
 
+ERROR_CORRELATION = "error_correlation"
 COLUMN_TYPES = {"text": pl.String, "float": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
 _PANDAS_KINDS = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 
@@ -29,6 +30,9 @@ class ResultTables(MutableMapping[str, "pd.DataFrame"]):
             from omicmr.io.dataframes import to_pandas
 
             table = self._held[name] = to_pandas(table.lazy().collect())
+            if name == "harmonised" and ERROR_CORRELATION in self:
+                # It travels with the wide table as text, which pandas copies and saves cheaply.
+                table.attrs[ERROR_CORRELATION] = self.lazy(ERROR_CORRELATION).collect().write_csv()
         return table
 
     def __setitem__(self, name: str, table: AnyTable) -> None:

@@ -66,7 +66,7 @@ def inverse_gram(x: Floats) -> Floats:
     """The inverse of x x', for a row of x for each exposure."""
     gram = x @ x.T
     try:
-        inverse: Floats = np.linalg.inv(gram)
+        inverse = np.asarray(np.linalg.inv(gram), np.float64)
     except np.linalg.LinAlgError:
         inverse = np.full_like(gram, nan)
     if not all(0 < inflation < 1 / MIN_UNEXPLAINED for inflation in (gram * inverse).diagonal().tolist()):
