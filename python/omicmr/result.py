@@ -93,6 +93,7 @@ class Result:
     plot_power = _plot_method(simulations.power, "evaluate link")
     plot_discoveries = _plot_method(discoveries.discoveries, "evaluate bma-error", "evaluate crowded")
     plot_calibration = _plot_method(discoveries.calibration, "evaluate bma-error", "evaluate crowded")
+    plot_bystanders = _plot_method(simulations.bystanders, "demo")
     plot_truth = _plot_method(simulations.truth, "demo")
 
     def __init__(

@@ -17,12 +17,13 @@ from tests.report.pages import drawn_texts, faults, points_of
 PLOTS = {
     "bma": ["mips", "models", "diagnostics", "correlations", "sensitivity"],
     "link": ["manhattan", "qq", "volcano", "locus", "grid", "target", "phenome"],
-    "cis": ["estimates", "coloc"],
+    "cis": ["evidence", "estimates", "coloc"],
     "finemap": ["pips"],
     "mr": ["scatter", "forest", "funnel", "leave_one_out"],
     "evaluate_bma": ["roc", "mse"],
     "evaluate_link": ["error_rates", "power"],
-    "demo": ["truth"],
+    "evaluate_bma_error": ["discoveries", "calibration"],
+    "demo": ["truth", "bystanders"],
 }
 
 
@@ -30,9 +31,7 @@ def test_every_plot_draws_with_no_text_cut_or_overlapping_and_leaves_matplotlib_
     folders, capsys, monkeypatch
 ):
     listed = {f"plot_{plot}" for plots in PLOTS.values() for plot in plots}
-    assert listed | {"plot_evidence", "plot_discoveries", "plot_calibration"} == {
-        name for name in vars(omicmr.Result) if name.startswith("plot_")
-    }
+    assert listed == {name for name in vars(omicmr.Result) if name.startswith("plot_")}
     before = dict(dict.items(matplotlib.rcParams))
     for name, plots in PLOTS.items():
         result = omicmr.load(folders[name])

@@ -19,7 +19,9 @@ def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):
         page, result = Page(folder), omicmr.load(folder)
         assert page.tags["script"] == 2, name
         assert not {"img", "b", "i"} & set(page.tags), name
-        assert all(re.match(r"#|data:|(bma|link)/report.html", address) for address in page.addresses), name
+        assert all(re.match(r"#|data:|(bma|cis|link)/report.html", address) for address in page.addresses), (
+            name
+        )
         assert result.findings[0] in page.text["findings"], name
         assert not re.search(
             r"\b(nan|None|NaN|inf)\b", " ".join(page.text.get(s, "") for s in ("findings", "plots"))
@@ -37,7 +39,7 @@ def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):
     assert set(NAMES) <= set(page.tables["exposures"]["columns"][0]["cells"])
     assert all(name in page.text["plots"] for name in [*NAMES, AWKWARD_OUTCOME])
     assert "\n'=1+1\t" in (folders["bma"] / "exposures.tsv").read_text()
-    assert all((folders["demo"] / part / "report.html").exists() for part in ("bma", "link"))
+    assert all((folders["demo"] / part / "report.html").exists() for part in ("bma", "cis", "link"))
     assert not (folders["demo"] / "data/genes/report.html").exists()
 
 

@@ -2,17 +2,23 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-import pandas as pd
+import polars as pl
 
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import FilePath
 from omicmr.commands.bma import bma
+from omicmr.commands.cis import cis
 from omicmr.commands.command import command
 from omicmr.commands.designs.transcriptome import SUMSTATS
 from omicmr.commands.link import link
 from omicmr.commands.simulate import simulate
+from omicmr.io.ownership import output_files
+from omicmr.io.plink_writer import PlinkWriter
 from omicmr.result import Result
+from omicmr.simulation import protein_screen
+from omicmr.simulation.haplotypes import people_table
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
 
 _WINDOW = 250_000
@@ -20,70 +26,110 @@ _METABOLITES_SHOWN = 6
 
 
 @command
-def demo(*, seed: int = DEFAULT_SEED, threads: int = 0, out: FilePath | None = None) -> Result:
-    """Simulate a metabolite panel and a few genes, run `bma` and `link`, and show the truth beside the findings.
+def demo(
+    *, seed: int = DEFAULT_SEED, threads: int = 0, report: bool = True, out: FilePath | None = None
+) -> Result:
+    """Simulate proteins, metabolites and genes, run `cis`, `bma` and `link`, and show the truth beside the findings.
 
     Args:
-        out: Folder in which to keep the comparison, the simulated inputs (data) and both results (bma, link).
+        out: Folder in which to keep the comparison, the simulated inputs (data) and the results (cis, bma, link).
     """
+
+    def options(analysis: str) -> dict[str, Any]:
+        folder = None if out is None else Path(out, analysis)
+        return {"seed": seed, "threads": threads, "report": report, "out": folder}
+
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch if out is None else out)
-        panel = metabolite_panel(seed=seed)
-        Result({"wide": panel.wide, "truth": panel.truth}).save(folder / "data/metabolites")
-        metabolites = bma(
-            folder / "data/metabolites/wide.tsv",
-            outcome=OUTCOME,
-            seed=seed,
-            threads=threads,
-            out=out and folder / "bma",
-        )
-        data = folder / "data/genes"
-        truth = simulate(
-            "transcriptome",
-            n_genes=6,
-            people=30_000,
-            exposure_people=10_000,
-            causal_genes=2,
-            pleiotropic_genes=2,
-            window=_WINDOW,
-            gene_spacing=2 * _WINDOW,
-            seed=seed,
-            threads=threads,
-            out=data,
-        ).truth
-        genes = link(
-            exposure_stats=data / SUMSTATS,
-            genotypes=data / "cohort",
-            reference=data / "reference",
-            phenotype=data / "phenotype.tsv",
-            genes=data / "genes.tsv",
-            window=_WINDOW,
-            seed=seed,
-            threads=threads,
-            out=out and folder / "link",
-        )
-    ranked = (
-        metabolites.exposures.drop(columns="effect")
-        .merge(panel.truth, on="exposure")
-        .rename(columns={"mace": "estimate"})
-    )
-    ranked = ranked[ranked["causal"] | (ranked.index < _METABOLITES_SHOWN)]
-    fitted = genes.estimates.merge(truth, left_on="exposure", right_on="gene").rename(
-        columns={"beta": "estimate"}
-    )
-    comparison = pd.concat(
-        [
-            ranked[["exposure", "effect", "estimate", "fdr", "mip"]].assign(method="bma"),
-            fitted[["exposure", "effect", "estimate", "fdr", "p", "pleiotropic", "status"]].assign(
-                method="link"
-            ),
-        ],
-        ignore_index=True,
-    ).rename(columns={"effect": "true_effect"})
-    comparison["pleiotropic"] = comparison["pleiotropic"].map({True: "yes", False: "no"})
+        data = Path(scratch if out is None else out, "data")
+        proteins = screen_proteins(data / "screen", options("cis"))
+        metabolites = _rank_metabolites(data / "metabolites", options("bma"))
+        genes = _scan_genes(data / "genes", options("link"))
+    comparison = pl.concat([metabolites, genes], how="diagonal_relaxed")
     notes = [
-        f"bma ranked {len(panel.truth)} correlated metabolites, and the leaders are shown. "
-        "mip is the probability that one is causal.",
-        f"link tested {len(truth)} genes. A pleiotropic one has variants nearby that act on the outcome directly.",
+        "A bystander shares its strongest pQTL with a causal protein. A pleiotropic gene has variants nearby that "
+        "act on the outcome directly."
     ]
-    return Result({"comparison": comparison[["method", *comparison.columns.drop("method")]]}, notes)
+    return Result({"comparison": comparison, "proteins": proteins}, notes)
+
+
+def screen_proteins(data: Path, options: dict[str, Any]) -> pl.DataFrame:
+    """For each protein and disease: the truth, the verdict, and what IVW and colocalisation say."""
+    truth = _write_screen(data, options["seed"])
+    tables = cis(
+        exposure_stats=data / "proteins",
+        outcome_stats=data / "diseases",
+        reference=data / "reference",
+        genes=data / "genes.tsv",
+        window=protein_screen.WINDOW,
+        binary=protein_screen.DISEASES,
+        methods=["sparse", "ivw", "abf"],
+        **options,
+    ).tables
+    pair = ["exposure", "outcome"]
+    evidence = tables.lazy("evidence").select(*pair, "verdict", "pip", "fdr", "pp4", estimate="beta")
+    ivw = tables.lazy("estimates").filter(method="ivw").select(*pair, ivw_p="p", ivw_fdr="fdr")
+    found = evidence.join(ivw, pair, "left", maintain_order="left")
+    return truth.lazy().join(found, pair, "left", maintain_order="left").collect()
+
+
+def _write_screen(data: Path, seed: int) -> pl.DataFrame:
+    """A file for each trait, as such studies are published. Returns the truth."""
+    loci = list(protein_screen.screen_loci(seed))
+    truth, sumstats = pl.concat(locus.truth for locus in loci), pl.concat(locus.sumstats for locus in loci)
+    people = people_table("reference", protein_screen.REFERENCE_PEOPLE)
+    with output_files(data, "demo") as stage, PlinkWriter(stage, "reference", people) as reference:
+        for locus in loci:
+            reference.append(locus.variants, locus.reference)
+        pl.concat(locus.genes for locus in loci).write_csv(stage("genes.tsv"), separator="\t")
+        truth.write_csv(stage("truth.tsv"), separator="\t")
+    is_disease = pl.col("trait").is_in(protein_screen.DISEASES)
+    for folder, rows in (
+        ("diseases", sumstats.filter(is_disease)),
+        ("proteins", sumstats.filter(~is_disease)),
+    ):
+        with output_files(data / folder, "demo") as stage:
+            for (trait,), own in rows.cast({pl.Float64: pl.Float32}).group_by("trait"):
+                own.drop("trait").write_csv(stage(f"{trait}.tsv"), separator="\t")
+    return truth
+
+
+def _rank_metabolites(data: Path, options: dict[str, Any]) -> pl.DataFrame:
+    panel = metabolite_panel(seed=options["seed"])
+    inputs = Result({"wide": panel.wide, "truth": panel.truth})
+    inputs.save(data)
+    ranked = bma(data / "wide.tsv", outcome=OUTCOME, **options).tables.lazy("exposures")
+    truth = inputs.tables.lazy("truth").select("exposure", "causal", true_effect="effect")
+    ranked = ranked.join(truth, "exposure", maintain_order="left")
+    shown = ranked.filter(pl.col("causal") | (pl.int_range(pl.len()) < _METABOLITES_SHOWN))
+    columns = "exposure", "true_effect", pl.col("mace").alias("estimate"), "fdr", "mip"
+    return shown.select(pl.lit("bma").alias("method"), *columns).collect()
+
+
+def _scan_genes(data: Path, options: dict[str, Any]) -> pl.DataFrame:
+    truth = simulate(
+        "transcriptome",
+        n_genes=6,
+        people=30_000,
+        exposure_people=10_000,
+        causal_genes=2,
+        pleiotropic_genes=2,
+        window=_WINDOW,
+        gene_spacing=2 * _WINDOW,
+        seed=options["seed"],
+        threads=options["threads"],
+        out=data,
+    ).tables.lazy("truth")
+    evidence = link(
+        exposure_stats=data / SUMSTATS,
+        genotypes=data / "cohort",
+        reference=data / "reference",
+        phenotype=data / "phenotype.tsv",
+        genes=data / "genes.tsv",
+        window=_WINDOW,
+        **options,
+    ).tables.lazy("evidence")
+    pleiotropic = pl.col("pleiotropic").replace_strict({True: "yes", False: "no"})
+    truth = truth.select(pleiotropic, exposure="gene", true_effect="effect")
+    columns = "exposure", "true_effect", pl.col("beta").alias("estimate"), "fdr", "p", "pleiotropic", "status"
+    fitted = evidence.join(truth, "exposure", maintain_order="left")
+    return fitted.select(pl.lit("link").alias("method"), *columns, "verdict", "pip").collect()

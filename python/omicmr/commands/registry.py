@@ -2,7 +2,7 @@
 
 # Command: its module and the line that `omicmr --help` shows.
 COMMANDS = {
-    "demo": ("commands.demo", "Simulate data, run both methods and show the truth beside them."),
+    "demo": ("commands.demo", "Simulate data, run the main methods and show the truth beside them."),
     "bma": ("commands.bma", "Which of many correlated exposures cause the outcome? (MR-BMA)"),
     "link": ("commands.link", "Which genes cause an outcome measured in a cohort? (MR-link)"),
     "cis": ("commands.cis", "Which genes cause an outcome known by its summary statistics?"),
@@ -35,7 +35,7 @@ MODULE_OF = {
 _SCAN = "estimates evidence agreement priors instruments pleiotropy variants dropped"
 # The tables that each command may write. A user's file of such a name stops a run before its work, not after.
 TABLES = {
-    "demo": "comparison",
+    "demo": "comparison proteins",
     "bma": "exposures groups models sizes variants diagnostics correlations design sensitivity dropped "
     "exposures_unflagged groups_unflagged models_unflagged outcomes model_members model_members_unflagged",
     "link": f"{_SCAN} tags",

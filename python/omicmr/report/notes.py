@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _WARNING = "Warning: "
 # How the inputs were read and aligned, which a reader seldom needs, and what the findings already say.
-_ROUTINE = ("Read ", "Matched ", "Estimates by status", "Probably outliers")
+_ROUTINE = ("Read ", "Matched ", "The other ", "Estimates by status", "Probably outliers")
 
 
 class Notes(NamedTuple):

@@ -39,7 +39,7 @@ def summary(run: Run, findings: Sequence[str] = (), verdicts: pl.DataFrame | Non
     parts = (
         "\n".join(wrapper.fill(printable(text)) for text in findings),
         _aligned(preview(run) if verdicts is None or verdicts.is_empty() else verdicts, width),
-        "\n".join([wrapper.fill(sizes_line(run.sizes)), *shown]),
+        "\n".join([sizes_line(run.sizes), *shown]),
     )
     return "\n\n".join(filter(None, parts))
 

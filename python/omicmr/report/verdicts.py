@@ -68,7 +68,10 @@ class Verdicts:
         self.joint = run.has("evidence") and self.method == default
         pairs = run.scan("evidence") if self.joint else matching(run.scan("estimates"), method=self.method)
         columns = pairs.collect_schema()
-        self.raw = "p_raw" in columns and not pairs.select(pl.col("p").count()).collect().item()
+        self.raw = False
+        if "p_raw" in columns:
+            calibrated, raw = pairs.select(pl.col("p", "p_raw").count()).collect(engine="streaming").row(0)
+            self.raw = raw > 0 and not calibrated
         absent = {
             name: pl.lit(None, pl.Float64) for name in ("pip", "fdr", "p", "beta") if name not in columns
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from omicmr.report.findings import bma, classical, instruments, loci, scans, simulations
+from omicmr.report.findings import bma, classical, demo, instruments, loci, scans, simulations
 from omicmr.report.findings.base import Findings
 from omicmr.report.run import Run
 
@@ -22,7 +22,7 @@ _FINDINGS: dict[str, Callable[[Run], Findings]] = {
     "evaluate link": simulations.LinkStudyFindings,
     "evaluate bma-error": simulations.BmaErrorStudyFindings,
     "evaluate crowded": simulations.CrowdedStudyFindings,
-    "demo": simulations.DemoFindings,
+    "demo": demo.DemoFindings,
 }
 
 

@@ -17,14 +17,15 @@ from omicmr.report.findings.sentences import (
 )
 from omicmr.report.plots import grid, loci, locus, scans
 from omicmr.report.plots.canvas import Plot
-from omicmr.report.run import Run
+from omicmr.report.run import Run, matching
 from omicmr.report.select import has_values
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, verdicts_of
-from omicmr.report.wording import FDR, SHARED, joined, method_name, which_outcomes
+from omicmr.report.wording import FDR, SHARED, count, joined, method_name, which_outcomes
 
 # With fewer tests, plots of their distribution say nothing.
 _MIN_FOR_OVERVIEW = 20
 _LOCI = 3
+_PAIR = ["exposure", "outcome"]
 
 
 class _ScanFindings(Findings):
@@ -48,6 +49,7 @@ class _ScanFindings(Findings):
             yield from of_each(verdicts.outcomes, "outcomes", lambda name: [discoveries(verdicts, name)])
         yield from self._cautions(verdicts.leaders.filter(IS_FINDING))
         yield from self._other_methods()
+        yield from self._agreement()
         if verdicts.joint and (priors := " ".join(evidence.priors(self.run))):
             yield priors
 
@@ -55,38 +57,62 @@ class _ScanFindings(Findings):
         return evidence.verdict_table(self.verdicts) if self.verdicts.joint else pl.DataFrame()
 
     def _cautions(self, found: pl.DataFrame) -> Iterator[str]:
+        if found.is_empty():
+            return
         cautions = {
             "mhc": (pl.col("mhc"), "the region overlaps the MHC, whose LD weakens every method"),
-            "shares_instruments_with": (
-                pl.col("shares_instruments_with").is_not_null(),
-                "an instrument is shared with a neighbour, which may be the cause",
-            ),
-            "prob_pleiotropy": (
-                pl.col("prob_pleiotropy") > 0.5,
-                "nearby variants probably act on the outcome directly too, which the estimate allows for",
+            "steiger_p": (
+                (pl.col("r2_outcome") > pl.col("r2_exposure")) & (pl.col("steiger_p") < FDR),
+                "the instruments explain more of the outcome than of the exposure, so the effect may be reversed",
             ),
         }
+        if self.verdicts.joint:
+            fits = matching(self.run.scan("estimates"), method=self.verdicts.method)
+            found = (
+                fits.join(found.lazy().select(*_PAIR, "name"), _PAIR).collect(engine="streaming").sort(_PAIR)
+            )
+        else:
+            cautions["shares_instruments_with"] = (
+                pl.col("shares_instruments_with").is_not_null(),
+                "an instrument is shared with a neighbour, which may be the cause",
+            )
+            cautions["prob_pleiotropy"] = (
+                pl.col("prob_pleiotropy") > 0.5,
+                "nearby variants probably act on the outcome directly too, which the estimate allows for",
+            )
         for column, (applies, caution) in cautions.items():
             if has_values(found, column) and len(own := found.filter(applies)):
                 yield f"For {joined(dict.fromkeys(names_of(own)), 4)}, {caution}."
 
+    def _agreement(self) -> Iterator[str]:
+        for across in self.run.distinct("agreement", "across"):
+            own = self.run.scan("agreement").filter(across=across)
+            counts = dict(own.group_by("agreement").len().collect(engine="streaming").rows())
+            opposed = own.filter(agreement="opposed").head(4).collect()
+            names = joined(f"{pair['gene']} for {pair['outcome']}" for pair in opposed.iter_rows(named=True))
+            yield (
+                f"Of {count(sum(counts.values()), 'comparison')} across {across}, the effects agree in "
+                f"{counts.get('agrees', 0):,} and are opposed in {counts.get('opposed', 0):,}"
+                f"{', such as ' * bool(names)}{names}."
+            )
+
     def _other_methods(self) -> Iterator[str]:
         """How many pairs each would pick, and how many of those the verdicts support."""
-        verdicts, pair = self.verdicts, ["exposure", "outcome"]
+        verdicts = self.verdicts
         picks = []
         if others := [name for name in verdicts.methods if name != verdicts.method]:
             passing = self.run.scan("estimates").filter(pl.col("fdr") <= FDR, pl.col("method").is_in(others))
-            picks.append(passing.select(*pair, "method"))
+            picks.append(passing.select(*_PAIR, "method"))
         if self.run.has("coloc"):
             others += self.run.distinct("coloc", "method")
-            picks.append(self.run.scan("coloc").filter(pl.col("pp4") >= SHARED).select(*pair, "method"))
+            picks.append(self.run.scan("coloc").filter(pl.col("pp4") >= SHARED).select(*_PAIR, "method"))
         if not picks:
             return
-        found = verdicts.pairs.filter(IS_FINDING).select(*pair, found=pl.lit(1))
+        found = verdicts.pairs.filter(IS_FINDING).select(*_PAIR, found=pl.lit(1))
         picked = (
             pl.concat(picks)
             .unique()
-            .join(found, pair, "left")
+            .join(found, _PAIR, "left")
             .group_by("method")
             .agg(pl.len(), pl.sum("found"))
         )

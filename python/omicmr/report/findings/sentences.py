@@ -22,7 +22,7 @@ def interval(row: pl.DataFrame) -> tuple[str, str]:
         with np.errstate(over="ignore"):
             beta, low, high = np.exp([beta, low, high])
     # The ridge's standard errors are not calibrated.
-    bounds = "" if np.isnan(low + high) or "p_raw" in row else f"{figure(low)} to {figure(high)}"
+    bounds = "" if np.isnan(low + high) or has_values(row, "p_raw") else f"{figure(low)} to {figure(high)}"
     return "" if np.isnan(beta) else figure(beta), bounds
 
 

@@ -1,7 +1,6 @@
-"""The findings of `evaluate` and `demo`."""
+"""The findings of `evaluate`."""
 
-from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -163,33 +162,4 @@ class CrowdedStudyFindings(_DiscoveryStudyFindings):
         yield f"Each had up to {count(max(scans), 'scan')}."
         yield f"The methods compared were {joined(map(method_name, methods), 20)}."
         yield "Power is the number of true findings over the number of causal genes that are findable."
-        yield from self.seed()
-
-
-class DemoFindings(Findings):
-    links: ClassVar[Mapping[str, str]] = {
-        "bma/report.html": "The full report of the metabolites (bma)",
-        "link/report.html": "The full report of the genes (link)",
-    }
-
-    def title(self) -> str:
-        return "Two analyses of simulated data, beside the truth"
-
-    def paragraphs(self) -> Iterator[str]:
-        found = []
-        for method, name, noun in (("bma", "MR-BMA", "metabolites"), ("link", "MR-link", "genes")):
-            own = self.run.rows("comparison", method=method)
-            causal, picked = own["true_effect"] != 0, own["fdr"] <= FDR
-            others = count(wrong, "other") if (wrong := int((picked & ~causal).sum())) else "no others"
-            found.append(
-                f"{name} picks {(picked & causal).sum()} of the {causal.sum()} causal {noun} and {others}"
-            )
-        yield f"At a false discovery rate of {FDR:.0%}, {found[0]}. {found[1]}."
-
-    def galleries(self) -> Iterator[Gallery]:
-        yield Gallery("", self.plots(simulations.truth))
-
-    def methods(self) -> Iterator[str]:
-        yield "A simulated panel of correlated metabolites was analysed by MR-BMA (Zuber et al. 2020)."
-        yield "Simulated genes and a cohort were analysed by a sparse form of MR-link (van der Graaf et al. 2020)."
         yield from self.seed()

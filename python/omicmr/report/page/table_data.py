@@ -33,7 +33,7 @@ def _table(run: Run, name: str, is_main: bool) -> str:
     elif is_main:
         cells, size = _MAX_MAIN_CELLS, _MAX_MAIN_BYTES
     rows = min(rows, cells // max(len(table.collect_schema()), 1), total)
-    kept, which = _strongest(table.with_row_index(_ROW), rows)
+    kept, which = _strongest(table.with_row_index(_ROW), rows, name == "evidence")
     while True:
         shown = kept.head(rows).sort(_ROW).drop(_ROW)
         columns = [_column(column) for column in shown if not rows or column.count()]
@@ -43,11 +43,11 @@ def _table(run: Run, name: str, is_main: bool) -> str:
         rows = max(1, int(0.9 * rows * size / used))
 
 
-def _strongest(table: pl.LazyFrame, rows: int) -> tuple[pl.DataFrame, str]:
+def _strongest(table: pl.LazyFrame, rows: int, has_verdicts: bool) -> tuple[pl.DataFrame, str]:
     """From the strongest, with a phrase that says which they are."""
     columns = table.collect_schema()
     keys = [(sign * pl.col(name)).fill_null(np.inf) for name, sign in _EVIDENCE if name in columns]
-    if "verdict" in columns:
+    if has_verdicts:
         keys = list(STRENGTH)
     if not keys:
         return table.head(rows).collect(engine="streaming"), "that come first"

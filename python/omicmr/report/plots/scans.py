@@ -281,7 +281,7 @@ def estimates(
             rows += 0.86 * ((number + 0.5) / len(methods) - 0.5)
             series.append(Series(rows, *intervals(fits), colour, marker, method_label(name) or None))
         label, height = label + "the exposure", len(names) * max(1, 0.3 + 0.42 * len(methods))
-    caption = CAPTION + " The ridge's intervals are not calibrated." * ("p_raw" in own)
+    caption = CAPTION + " The ridge's intervals are not calibrated." * has_values(own, "p_raw")
     title = f"Estimates for {shorten(own['outcome'][0])}{out_of(len(shown), len(order))}"
     plot = Plot(into, title, caption, [rows_height(height)])
     draw_forest(plot.axes, names, series, label, has_odds_ratios(own))

@@ -9,7 +9,7 @@ import polars as pl
 from omicmr.base.errors import require
 from omicmr.base.types import Names
 from omicmr.report.plots.canvas import Into, Plot, dots, name_rows, panel_title, rows_height
-from omicmr.report.plots.style import BLUE, FULL_WIDTH, GREY, GUIDE, HALF_WIDTH, INK, style
+from omicmr.report.plots.style import BLUE, FULL_WIDTH, GREY, GUIDE, HALF_WIDTH, INK, RED, SKY, style
 from omicmr.report.run import Run
 from omicmr.report.select import Z_95, choose, has_values, numbers, require_data
 from omicmr.report.wording import capital, method_label
@@ -180,6 +180,47 @@ def power(
     texts = f"Power at {threshold} {level:g} ({own['variation'][0]} design)", f"{caption} {ERRORS}", "Power"
     plot = _rates(run, into, own.filter(pl.col("b_e") != 0), methods, column, texts)
     plot.axes.set_ylim(-0.03, 1.03)
+    return plot.finish()
+
+
+def first_locus(proteins: pl.DataFrame) -> pl.DataFrame:
+    """Of the demonstration's screen, for its first disease. It is fixed beforehand, and not chosen by its result."""
+    return proteins.head(3)
+
+
+def bystanders(run: Run, *, into: Into = None) -> Plot:
+    """What IVW, colocalisation and the joint model say of each causal protein and each bystander."""
+    require_data(run.has("proteins"), "This demonstration has no screen of proteins.")
+    pairs = run.rows("proteins", role=["causal", "bystander"])
+    panels = (
+        ("IVW", "−log₁₀ p", -np.log10(np.maximum(numbers(pairs, "ivw_p"), 1e-300))),
+        ("Colocalisation", "pp4", numbers(pairs, "pp4")),
+        ("The joint model", "pip", numbers(pairs, "pip")),
+    )
+    caption = (
+        "IVW and colocalisation take one protein at a time, so a bystander can look as good as its causal neighbour. "
+        "The joint model makes the two compete, and splits the probability where the data cannot decide."
+    )
+    plot = Plot(
+        into, "Causal proteins and their bystanders", caption, [rows_height(len(pairs))], shares=(1, 1, 1)
+    )
+    names = [f"{exposure} for {outcome}" for exposure, outcome in pairs.select("exposure", "outcome").rows()]
+    for axes, (title, label, values) in zip(plot.panels[0], panels, strict=True):
+        for role, colour, hatch in (("causal", RED, ""), ("bystander", SKY, "////")):
+            own = np.flatnonzero((pairs["role"] == role).to_numpy())
+            axes.barh(
+                own,
+                values[own],
+                0.7,
+                color=colour,
+                hatch=hatch,
+                ec="white",
+                lw=0,
+                label=f"Truly {'a ' * (role != 'causal')}{role}",
+            )
+        name_rows(axes, names, labelled=axes is plot.axes)
+        panel_title(axes, title)
+        axes.set(xlabel=label, xlim=(0, None if axes is plot.axes else 1))
     return plot.finish()
 
 
