@@ -25,9 +25,13 @@ def python_section(name, member, level="##"):
     is_class = inspect.isclass(member)
     lines = [f"{level} {name}", f"```text\n{call_of(name, member)}\n```", prose_of(member)]
     for part_name, part in vars(member).items() if is_class and not dataclasses.is_dataclass(member) else ():
-        function = getattr(part, "__func__", None) or getattr(part, "fget", None) or getattr(part, "func", part)
+        function = (
+            getattr(part, "__func__", None) or getattr(part, "fget", None) or getattr(part, "func", part)
+        )
         if inspect.isfunction(function) and function.__doc__ and not part_name.startswith("_"):
-            shown = part_name if hasattr(part, "fget") or hasattr(part, "func") else call_of(part_name, function)
+            shown = (
+                part_name if hasattr(part, "fget") or hasattr(part, "func") else call_of(part_name, function)
+            )
             lines.append(f"`{' '.join(shown.split())}`\n:   {' '.join(prose_of(function).split())}")
     return "\n\n".join(filter(None, lines))
 
@@ -35,7 +39,9 @@ def python_section(name, member, level="##"):
 def call_of(name, member):
     """Its arguments and their defaults. The types are left to editors and type checkers."""
     signature = inspect.signature(member)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name not in ("self", "cls")]
+    bare = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name not in ("self", "cls")
+    ]
     text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
     text = name + re.sub(r"(\w+Settings)\((?:[^()]|\([^()]*\))*\)", r"\1()", text)
     return click.wrap_text(text, 100, subsequent_indent="    ")
