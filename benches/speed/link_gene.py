@@ -8,10 +8,9 @@ from bed_reader import to_bed
 
 import omicmr
 from benches.harness import Comparison, timed
-from omicmr.data.marginals import implied_variances
-from omicmr.methods.cojo import CojoSettings
-from omicmr.methods.joint_selection import Statistics, clump_owners, select_jointly
-from omicmr.methods.link.cohort import Gene, fit_genes
+from omicmr.methods.clump import ClumpSettings, clump
+from omicmr.methods.cojo import cojo
+from omicmr.methods.link.cohort import Gene, tagged_in_cohort
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.reference import instruments, link
@@ -47,11 +46,10 @@ def exposure(counts, random):
 
 
 def select(reference, statistics, threads):
-    beta, se, frequency, _ = statistics
-    panel, variance = reference.panel(threads), np.median(implied_variances(*statistics))
-    common = np.flatnonzero(panel.is_common(0.01))
-    candidates = Statistics(common, common, beta[common], se[common], frequency[common], variance)
-    (joint,) = select_jointly(panel, [candidates], CojoSettings(), threads)
+    """With the LD taken as exact, as the twin takes it."""
+    ld = omicmr.Ld.from_genotypes(reference, people=0, threads=threads)
+    common = np.flatnonzero(ld.is_common(0.01))
+    joint = cojo(omicmr.Marginals(*statistics).take(common), ld.take(common), threads=threads)
     return Gene("gene", (0, VARIANTS), joint._replace(selected=common[joint.selected]))
 
 
@@ -72,7 +70,7 @@ def compare(cohort, reference, cohort_bed, reference_bed, genes):
         for statistics, y in genes:
             (group,), _ = group_outcomes(y[:, None], None, cohort.members)
             gene = select(reference, statistics, 0)
-            yield fit_genes(cohort.panel(0), [group], [gene], "ridge", 0.01, 0)[0][0].beta[0]
+            yield tagged_in_cohort(cohort.panel(0), [group], [gene], "ridge", 0.01, 1.0, 0)[0].beta[0]
 
     def twin():
         for statistics, y in genes:
@@ -103,8 +101,11 @@ def compare(cohort, reference, cohort_bed, reference_bed, genes):
         "kernel",
         small,
         timed(
-            lambda: clump_owners(
-                reference.subset(variants=hits).panel(0), np.arange(len(hits)), hits, z[hits], 0.1, 10**7, 0
+            lambda: clump(
+                z[hits],
+                omicmr.Ld.from_genotypes(reference.subset(variants=hits), threads=0).with_positions(hits),
+                ClumpSettings(0.1, 10**7),
+                0,
             ),
             10,
         ),
