@@ -11,7 +11,6 @@ from omicmr._core.robust import *
 from omicmr._core.runtime import *
 from omicmr._core.runtime import __version__ as __version__
 from omicmr._core.sparse import *
-from omicmr._core.study_ld import *
 from omicmr._core.subsets import *
 from omicmr._core.susie import *
 from omicmr._core.text import *

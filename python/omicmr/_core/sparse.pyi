@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from omicmr._core.genotypes import Panel
 from omicmr._core.link import Outcomes
@@ -7,30 +6,8 @@ from omicmr.base.types import Floats, Ints
 from omicmr.ld import Ld
 from omicmr.methods.cojo import JointEffects
 from omicmr.methods.link.cohort import Gene
-from omicmr.methods.link.sparse import CrossProducts, SparseSettings
-from omicmr.methods.link.summary_sparse import SummaryProducts
+from omicmr.methods.link.sparse import SparseSettings
 
-_SparseFit: TypeAlias = tuple[float, float, float, float, float, float, float, Ints, Floats, int, int]
-
-def fit_sparse_cohort(
-    panel: Panel,
-    outcomes: Outcomes,
-    genes: Sequence[Gene],
-    seeds: Sequence[Sequence[int]],
-    maf: float,
-    settings: SparseSettings,
-    threads: int,
-) -> list[list[_SparseFit] | None]: ...
-def fit_sparse_products(
-    products: CrossProducts,
-    joint: JointEffects,
-    seed: int,
-    settings: SparseSettings,
-    threads: int,
-) -> _SparseFit | None: ...
-def fit_sparse_summaries(
-    products: SummaryProducts, joint: JointEffects, seed: int, settings: SparseSettings, threads: int
-) -> _SparseFit | None: ...
 def sparse_summaries(
     ld: Ld,
     variances: Floats,

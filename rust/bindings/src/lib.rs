@@ -13,7 +13,6 @@ mod penalised;
 mod robust;
 mod runtime;
 mod sparse;
-mod study_ld;
 mod subsets;
 mod susie;
 mod text;
@@ -29,7 +28,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     sparse::register(module)?;
     classical::register(module)?;
     subsets::register(module)?;
-    study_ld::register(module)?;
     penalised::register(module)?;
     text::register(module)?;
     mapped_files::register(module)?;

@@ -1,14 +1,10 @@
-//! Sparse MR-link, on a cohort's genotypes or on a matrix of cross-products.
+//! Sparse MR-link, on a cohort's genotypes or on summary statistics.
 
 use numpy::ndarray::{Array2, ArrayView2};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use omicmr_core::error::require;
 use omicmr_core::link::fit_sparse_genes;
-use omicmr_core::simd::Path;
-use omicmr_core::sparse::{
-    self as core, DenseRegion, Effort, Instruments, Outcome, Posterior, Prior,
-};
-use omicmr_core::subsets::Noise;
+use omicmr_core::sparse::{self as core, Effort, Posterior, Prior};
 use pyo3::prelude::*;
 
 use crate::arrays::{from_indices, vector};
@@ -55,120 +51,6 @@ impl From<Settings> for core::Settings {
             },
         }
     }
-}
-
-/// The fields of `omicmr.methods.sparse_model.SparseFit`.
-pub type Fit<'py> = (
-    f64,
-    f64,
-    f64,
-    f64,
-    f64,
-    f64,
-    f64,
-    Bound<'py, PyArray1<i64>>,
-    Bound<'py, PyArray1<f64>>,
-    usize,
-    usize,
-);
-
-pub fn to_python(py: Python<'_>, fit: Posterior) -> Fit<'_> {
-    let (carriers, probabilities): (Vec<_>, Vec<_>) = fit.pleiotropic_variants.into_iter().unzip();
-    (
-        fit.beta,
-        fit.se,
-        fit.p,
-        fit.interval.0,
-        fit.interval.1,
-        fit.log10_p_error,
-        fit.pleiotropy,
-        from_indices(py, &carriers),
-        PyArray1::from_vec(py, probabilities),
-        fit.candidates,
-        fit.steps,
-    )
-}
-
-#[pyfunction]
-fn fit_sparse_cohort<'py>(
-    panel: &Bound<'py, Panel>,
-    outcomes: &Outcomes,
-    genes: Vec<Gene<'py>>,
-    seeds: Vec<Vec<u64>>,
-    maf: f64,
-    settings: Settings,
-    threads: usize,
-) -> PyResult<Vec<Option<Vec<Fit<'py>>>>> {
-    let (py, panel, settings) = (panel.py(), &panel.get().0, settings.into());
-    let genes: Vec<_> = genes.iter().map(Gene::to_core).collect();
-    let fits = run(py, threads, |control| {
-        fit_sparse_genes(panel, &outcomes.0, &genes, &seeds, maf, &settings, control)
-    })?;
-    let convert = |fits: Vec<Posterior>| fits.into_iter().map(|fit| to_python(py, fit)).collect();
-    Ok(fits.into_iter().map(|fits| fits.map(convert)).collect())
-}
-
-#[derive(FromPyObject)]
-struct CrossProducts<'py> {
-    gram: PyReadonlyArray2<'py, f64>,
-    xty: PyReadonlyArray1<'py, f64>,
-    people: f64,
-    variance: f64,
-    variance_is_total: bool,
-}
-
-/// `threads` names the pool to run on: one fit takes one thread.
-#[pyfunction]
-fn fit_sparse_products<'py>(
-    products: CrossProducts<'py>,
-    joint: Joint<'py>,
-    seed: u64,
-    settings: Settings,
-    threads: usize,
-) -> PyResult<Option<Fit<'py>>> {
-    let CrossProducts {
-        people, variance, ..
-    } = products;
-    let (py, gram, xty) = (
-        products.xty.py(),
-        products.gram.as_slice()?,
-        vector(&products.xty),
-    );
-    let (joint, settings) = (joint.to_core(), settings.into());
-    let noise = if products.variance_is_total {
-        let observations = (people - 1.0) as u32;
-        Noise::Unknown {
-            observations,
-            yty: variance * f64::from(observations),
-        }
-    } else {
-        Noise::Known { variance }
-    };
-    let fit = run(py, threads, |control| {
-        joint.check(xty.len())?;
-        require(gram.len() == xty.len().pow(2), || {
-            "The cross-products do not match in size.".into()
-        })?;
-        let region = DenseRegion::new(gram, people);
-        let outcome = Outcome {
-            xty: &xty,
-            noise,
-            seed,
-        };
-        Instruments::new(&region, &joint)
-            .map(|instruments| {
-                core::fit(
-                    &region,
-                    &instruments,
-                    &outcome,
-                    &settings,
-                    Path::chosen(),
-                    control,
-                )
-            })
-            .transpose()
-    })?;
-    Ok(fit.map(|fit| to_python(py, fit)))
 }
 
 /// Effects, standard errors and sample sizes, as outcomes by variants.
@@ -284,7 +166,5 @@ fn sparse_cohort<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sparse_summaries, module)?)?;
-    module.add_function(wrap_pyfunction!(sparse_cohort, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_sparse_cohort, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_sparse_products, module)?)
+    module.add_function(wrap_pyfunction!(sparse_cohort, module)?)
 }

@@ -18,7 +18,6 @@ pub mod simd;
 pub mod sparse;
 pub mod special;
 pub mod spectrum;
-pub mod study_ld;
 pub mod subsets;
 pub mod susie;
 pub mod text;

@@ -20,5 +20,5 @@ pub use fitting::{Effort, Outcome, Posterior, Settings, fit};
 pub use instruments::Instruments;
 pub use prior::Prior;
 pub(crate) use quiet::Bank;
-pub use region::{DenseRegion, Region};
+pub use region::Region;
 pub use summaries::{Statistics, fit_summaries};
