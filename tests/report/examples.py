@@ -65,7 +65,7 @@ def examples(study):
         "mr_empty": omicmr.mr(wide[:1], outcome=AWKWARD_OUTCOME, exposures=NAMES[:1], instrument_p=1e-300),
         "link": study.link(model="sparse"),
         "link_ridge": study.link(outcome="outcome"),
-        "link_empty": study.link(p_threshold=1e-300, exposures=NAMES[:1]),
+        "link_empty": study.link(p_threshold=1e-300, joint=False, exposures=NAMES[:1]),
         "cis": omicmr.cis(**pair, **place, methods=["sparse", "ivw", "abf"]),
         "coloc": omicmr.coloc(**pair, **place),
         "finemap": omicmr.finemap(sumstats=study.stats, **place),
@@ -78,6 +78,15 @@ def examples(study):
         "evaluate_bma": omicmr.evaluate(
             "bma", replicates=2, panels="60x10", r2=0.3, methods=["bma", "mv_ivw"]
         ),
+        "evaluate_bma_error": omicmr.evaluate(
+            "bma-error",
+            replicates=2,
+            panels="60x10",
+            exposure_people=25_000,
+            outliers=0,
+            causes=[0, 1],
+            outcome_precision=5,
+        ),
         "evaluate_link": omicmr.evaluate(
             "link",
             replicates=8,
@@ -89,7 +98,7 @@ def examples(study):
 
 
 def widened(result, genes, outcomes):
-    """A `link` result stretched to a whole scan: made-up estimates on 22 chromosomes, 1 in 500 with an effect."""
+    """The estimates of a `link` result, stretched to a whole scan of 22 chromosomes, 1 in 500 with an effect."""
     random, size = np.random.default_rng(0), genes * outcomes
     z = random.normal(size=size) * np.where(random.random(size) < 0.002, 12, 1)
     p = two_sided_p(z, None)
@@ -104,6 +113,6 @@ def widened(result, genes, outcomes):
         p=p,
         fdr=np.concatenate([benjamini_hochberg(part) for part in p.reshape(outcomes, genes)]),
     )
-    wide = omicmr.Result({**result.tables, "estimates": estimates.sort_values("p", ignore_index=True)})
+    wide = omicmr.Result({"estimates": estimates.assign(pip=np.nan).sort_values("p", ignore_index=True)})
     wide.run, wide.details = result.run, result.details
     return wide

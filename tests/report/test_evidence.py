@@ -81,6 +81,11 @@ def test_a_locus_has_the_outcome_the_rivals_and_each_genes_pip():
     assert len(result.plot_locus(LINKED, rivals=0).axes) == 6
 
 
+def test_a_gene_whose_variants_are_not_listed_has_no_locus_figure():
+    with pytest.raises(omicmr.InputError, match=f"lists no variants of {gene_id(7)}"):
+        screen(10, 1).plot_locus(gene_id(7))
+
+
 def test_a_symbol_names_a_gene_unless_two_exposures_share_it():
     symbols = pl.Series(["TWIN", "MX2", "TWIN", None, "B"])
     result = with_evidence(screen(5, 1), lambda table: table.with_columns(gene=symbols))

@@ -142,8 +142,9 @@ def test_an_axis_of_p_values_holds_any_heights(heights, monkeypatch):
         ("mr_one_instrument", "plot_funnel", {"outcome": AWKWARD_OUTCOME}, "at least two"),
         ("mr_empty", "plot_scatter", {}, "status column"),
         ("link_empty", "plot_manhattan", {}, "status column"),
-        ("link_empty", "plot_locus", {}, "no variants"),
-        ("link", "plot_qq", {"method": "ivw"}, "no choice of method"),
+        ("link_ridge", "plot_evidence", {}, "joint model did not run"),
+        ("link", "plot_qq", {"method": "ivw"}, "no method 'ivw'. Choose from: sparse"),
+        ("calibrate", "plot_qq", {"method": "ivw"}, "no choice of method"),
     ],
 )
 def test_a_plot_that_cannot_be_drawn_says_why(name, plot, arguments, message, results):

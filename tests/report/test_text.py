@@ -9,9 +9,10 @@ def test_a_summary_fits_the_terminal_and_names_the_columns_left_out(results, mon
     headline, table, rest = repr(results["link"]).split("\n\n")
     assert " ".join(headline.split()) == results["link"].findings[0]
     assert max(map(len, f"{headline}\n{table}".splitlines())) <= 70
-    assert table.startswith("exposure") and table.splitlines()[-1].startswith("Also: ")
-    assert "n_tags" not in table
-    assert rest.startswith("Tables: estimates (15 rows)")
+    assert table.split()[:4] == ["exposure", "outcome", "verdict", "pip"]
+    assert table.splitlines()[-1].startswith("Also: ")
+    assert rest.startswith("Tables: evidence (15 rows)")
+    assert "h2_exposure" not in repr(results["link_ridge"])
 
 
 def test_a_name_cannot_move_the_terminals_cursor():

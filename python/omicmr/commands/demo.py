@@ -45,10 +45,7 @@ def demo(
         metabolites = _rank_metabolites(data / "metabolites", options("bma"))
         genes = _scan_genes(data / "genes", options("link"))
     comparison = pl.concat([metabolites, genes], how="diagonal_relaxed")
-    notes = [
-        "A bystander shares its strongest pQTL with a causal protein. A pleiotropic gene has variants nearby that "
-        "act on the outcome directly."
-    ]
+    notes = ["A pleiotropic gene has variants nearby that act on the outcome directly."]
     return Result({"comparison": comparison, "proteins": proteins}, notes)
 
 

@@ -1,6 +1,7 @@
 """One verdict for each exposure and outcome. Sentences and plots both read it, so they cannot disagree."""
 
 from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -107,6 +108,12 @@ class Verdicts:
     @cached_property
     def n_exposures(self) -> int:
         return len(self.pairs.select("exposure").unique().collect(engine="streaming"))
+
+    @cached_property
+    def leading_exposure(self) -> dict[str, Any]:
+        """The strongest pair of the exposure with the most findings."""
+        findings = IS_FINDING.sum().over("exposure")
+        return self.leaders.sort(findings, descending=True, maintain_order=True).row(0, named=True)
 
     def of(self, **values: object) -> pl.DataFrame:
         """The pairs with these values, from the strongest."""

@@ -140,7 +140,7 @@ class _ScanFindings(Findings):
         if verdicts.n_exposures > 1:
             yield Gallery("Exposures by outcomes", self.plots(grid.grid))
         plots = [grid.phenome] * (len(outcomes) >= _MIN_FOR_OVERVIEW) + [grid.target]
-        yield Gallery(f"{leaders['name'][0]} across the outcomes", self.plots(*plots))
+        yield Gallery(f"{verdicts.leading_exposure['name']} across the outcomes", self.plots(*plots))
         yield Gallery("The leading loci", self._loci(leaders))
         if verdicts.n_exposures > 1:
             yield Gallery(f"All exposures for {outcomes[0]}", self._overview(outcomes[0]))
@@ -159,7 +159,7 @@ class _ScanFindings(Findings):
         """Of the leading findings, or else of the leader, with one figure for the genes of a locus."""
         shown = leaders.head(max(1, len(leaders.filter(IS_FINDING))))
         if has_values(shown, "locus"):
-            shown = shown.unique(["locus", "outcome"], keep="first", maintain_order=True)
+            shown = shown.unique("locus", keep="first", maintain_order=True)
         pairs = shown.select("exposure", "outcome").head(_LOCI).iter_rows(named=True)
         return [plot for pair in pairs for plot in self.plots(locus.locus, **pair)]
 

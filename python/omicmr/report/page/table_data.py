@@ -10,8 +10,7 @@ from omicmr.report.verdicts import STRENGTH
 
 # The main table of a 20,000-gene scan fits whole. The others are for looking things up.
 MAX_MAIN_ROWS, MAX_OTHER_ROWS = 25_000, 2_000
-_MAX_MAIN_CELLS, _MAX_OTHER_CELLS = 550_000, 25_000
-_MAX_MAIN_BYTES, _MAX_OTHER_BYTES = 4_500_000, 250_000
+_MAX_MAIN_BYTES, _MAX_OTHER_BYTES = 6_000_000, 250_000
 _MAX_CHARACTERS = 300
 # Which rows are kept: by the first of these columns that the table has, with its sign.
 _EVIDENCE = (("p", 1), ("p_raw", 1), ("pp4", -1), ("pip", -1), ("mip", -1), ("probability", -1))
@@ -26,13 +25,9 @@ def tables_json(run: Run) -> str:
 
 def _table(run: Run, name: str, is_main: bool) -> str:
     table, total = run.scan(name), run.sizes[name]
-    rows, cells, size = (MAX_OTHER_ROWS, _MAX_OTHER_CELLS, _MAX_OTHER_BYTES)
     # Of a table that is far from fitting, the page need hold only the leaders.
-    if is_main and total <= 2 * MAX_MAIN_ROWS:
-        rows, cells, size = MAX_MAIN_ROWS, _MAX_MAIN_CELLS, _MAX_MAIN_BYTES
-    elif is_main:
-        cells, size = _MAX_MAIN_CELLS, _MAX_MAIN_BYTES
-    rows = min(rows, cells // max(len(table.collect_schema()), 1), total)
+    rows = min(total, MAX_MAIN_ROWS if is_main and total <= 2 * MAX_MAIN_ROWS else MAX_OTHER_ROWS)
+    size = _MAX_MAIN_BYTES if is_main else _MAX_OTHER_BYTES
     kept, which = _strongest(table.with_row_index(_ROW), rows, name == "evidence")
     while True:
         shown = kept.head(rows).sort(_ROW).drop(_ROW)

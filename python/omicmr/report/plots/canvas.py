@@ -196,12 +196,14 @@ def name_rows(
 
 
 def name_columns(plot: Plot, axes: "Axes", places: ArrayLike, names: Sequence[str]) -> None:
-    """Written upwards, in a figure that grows to hold them."""
+    """Written upwards, in a figure that grows to hold them, unless they are few and short."""
     from omicmr.report.plots.artists import text_width
 
     texts = [shorten(name) for name in names]
-    axes.set_xticks(np.asarray(places), texts, rotation=90)
-    plot.grow(max((text_width(text, FONT) for text in texts), default=0) / 72 - 0.15)
+    longest = max((text_width(text, FONT) for text in texts), default=0) / 72
+    is_level = longest * len(texts) < 0.65 * axes.bbox.width / axes.figure.dpi
+    axes.set_xticks(np.asarray(places), texts, rotation=0 if is_level else 90)
+    plot.grow(0 if is_level else longest - 0.15)
 
 
 def colour_bar(axes: "Axes", label: str, low: float, high: float, stops: Sequence[str]) -> "ScalarMappable":

@@ -94,7 +94,7 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
 def _of_target(run: Run, exposure: str | None) -> tuple[pl.DataFrame, Verdicts]:
     verdicts = verdicts_of(run)
     require_data(len(verdicts.leaders), "The result has no estimates.")
-    exposure = verdicts.exposure_named(exposure) or verdicts.leaders["exposure"][0]
+    exposure = verdicts.exposure_named(exposure) or verdicts.leading_exposure["exposure"]
     pairs = ranked(choose(verdicts.pairs, exposure=exposure)).filter(IS_TESTED)
     require_data(len(pairs), f"{exposure} was tested for no outcome. See the status column.")
     return pairs, verdicts

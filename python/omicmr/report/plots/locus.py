@@ -56,7 +56,7 @@ def locus(
         "variant", keep="first", maintain_order=True
     )
     direct, tags = (with_places(run.rows(name, **own), variants) for name in ("pleiotropy", "tags"))
-    is_whole = has_values(variants, "r2") or not run.has("instruments")
+    is_whole = len(run.rows("variants", **own)) > 0
     neighbours = pairs.head(_MAX_GENES if has_values(pairs, "pip") and has_values(variants, "pos") else 0)
     has_outcome = has_values(variants, "outcome_z")
     heights = [
@@ -70,7 +70,7 @@ def locus(
         f"A causal gene has its peaks at the same variants as the outcome, so its points on the right follow a "
         f"line. r² is with the strongest variant of {name}."
         if is_whole
-        else "Only the instruments are listed for this gene. Run it alone to see every variant's association."
+        else "Only the instruments are listed for this gene. Run its region alone to see every variant's association."
     )
     plot = Plot(into, f"The locus of {name}, for {outcome}", caption, heights, shares=(4.4, 1))
     for left, _ in plot.panels[1:]:
