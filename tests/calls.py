@@ -91,9 +91,9 @@ class Inputs:
             "calibrate": ("calibrate", {"file": self.raw_p}),
             "simulate": (
                 "simulate",
-                {"design": "transcriptome", "n_genes": 1, "people": 200, "window": 5000},
+                {"design": "transcriptome", "n_genes": 1, "people": 200, "window": 10_000},
             ),
-            "evaluate": ("evaluate", {"design": "bma", "replicates": 2, "panels": "40x5", "methods": "bma"}),
+            "evaluate": ("evaluate", {"design": "bma", "replicates": 2, "panels": "40x9", "methods": "bma"}),
         }
 
     def run(self, name, **more):

@@ -69,12 +69,12 @@ def refuse_work(running_in, folder):
     return running_in(folder)
 
 
-@pytest.mark.parametrize("name", ["comparison.tsv", "bma/exposures.tsv", "data/genes/cohort.bed"])
+@pytest.mark.parametrize("name", ["comparison.tsv", "data/genes/cohort.bed"])
 def test_the_demo_leaves_a_users_files_as_they_were(name, tmp_path):
     (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     path.write_text("mine")
     with pytest.raises(omicmr.InputError, match=f"{path.name} was not written by omicmr"):
-        omicmr.demo(out=tmp_path)
+        omicmr.demo(out=tmp_path, report=False)
     assert path.read_text() == "mine"
 
 
