@@ -30,11 +30,11 @@ def expected(study):
 
 @pytest.fixture
 def analysed(monkeypatch):
-    """The first exposure of each unit that is analysed in this process."""
+    """The first exposure of each unit that methods are run on in this process."""
     calls, analyse = [], Road.__call__
 
     def counting(self, unit, threads):
-        calls.append(unit.windows[0].exposure.name)
+        calls.extend([unit.windows[0].exposure.name] if self.analysis.methods else [])
         return analyse(self, unit, threads)
 
     monkeypatch.setattr(Road, "__call__", counting)

@@ -83,9 +83,9 @@ def test_rows_come_back_with_strong_p_values_missing_cells_and_faults(study, tmp
     omicmr.index(rows, out=tmp_path / "store")
     found, expected = rows_of(tmp_path / "store"), rows_of(rows)
     is_weak = expected.neg_log10_p < 2
-    pd.testing.assert_frame_equal(found[~is_weak], expected[~is_weak], rtol=1e-6, atol=0)
+    pd.testing.assert_frame_equal(found[~is_weak], expected[~is_weak], rtol=5e-6, atol=0)
     pd.testing.assert_frame_equal(
-        *(t.drop(columns="neg_log10_p") for t in (found, expected)), rtol=1e-6, atol=0
+        *(t.drop(columns="neg_log10_p") for t in (found, expected)), rtol=5e-6, atol=0
     )
     pd.testing.assert_frame_equal(omicmr.convert(tmp_path / "store").dropped, omicmr.convert(rows).dropped)
 

@@ -21,7 +21,7 @@ _MAX_READ_ROWS = 5_000_000
 def unusable_rows(placement: Placement, traits: Sequence[Trait]) -> tuple[pl.DataFrame, list[str]]:
     """Those that could not be read, as rows of `dropped`, or if there are too many a note."""
     store = placement.store
-    if sum(file.n_unusable for file in store.files) > MAX_LISTED:
+    if store.n_unusable > MAX_LISTED:
         note = "Too many rows cannot be used to list them in dropped. The note on each file counts them."
         return pl.DataFrame(schema=DROPPED_SCHEMA), [note]
     return _named(store.unusable, traits), []

@@ -70,7 +70,7 @@ class Opener:
                 "`genes`, `region` and `window` need positions, which the summary statistics do not have. "
                 "Add the columns chrom and pos, or give `reference`.",
             )
-        scope.require_known([series.trait for series in store.series])
+        scope.require_known([store.series[number].trait for number in np.flatnonzero(store.chosen)])
         return self._side(store, reference, given)
 
     def outcomes(self, given: Statistics, reference: Reference, windows: Sequence[Window]) -> Side:

@@ -8,6 +8,7 @@ import polars as pl
 
 from omicmr.base.types import Ints
 from omicmr.data.liftover import Chain
+from omicmr.data.liftover import _reverse_complement as reverse_complement
 from omicmr.data.variants import positions_in_ids
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import find_pairs, with_variant_columns
@@ -34,6 +35,7 @@ class Route:
             if reference.has_positions:
                 elsewhere = reference.places_of(chrom, np.ones(sites.height, np.int64)) >> 32 != places >> 32
                 places[elsewhere & chrom.is_not_null().to_numpy()] = NOWHERE
+                sites = _on_the_references_strand(sites, places)
             return sites.with_columns(pos=pl.lit(None, pl.Int64)), places
         if self.chain is not None:
             lifted = self.chain.lift(sites).drop("reason")
@@ -46,6 +48,20 @@ class Route:
         how = {"positions in ids": "the positions in its ids", "id": "their ids and alleles"}
         means = f"lifting with {self.chain.label}" if self.chain else how[self.way]
         return f"{label} is on another genome build than {reference.label}, so its variants were matched by {means}."
+
+
+def _on_the_references_strand(sites: pl.DataFrame, places: Ints) -> pl.DataFrame:
+    """Where two builds hold a segment in opposite directions, neighbours are as far apart but in the other order."""
+    positions = sites["pos"].fill_null(0).to_numpy()
+    landed = np.flatnonzero((places != NOWHERE) & (positions > 0))
+    distinct, first, site = np.unique(places[landed], return_index=True, return_inverse=True)
+    mirrors = np.diff(distinct) == -np.diff(positions[landed[first]])
+    if not mirrors.any():
+        return sites
+    is_reversed = np.zeros(sites.height, bool)
+    is_reversed[landed] = (np.append(mirrors, False) | np.append(False, mirrors))[site]
+    alleles = sites["effect_allele", "other_allele"]
+    return sites.with_columns(reverse_complement(one).zip_with(pl.Series(is_reversed), one) for one in alleles)
 
 
 BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID = Route("position"), Route("positions in ids"), Route("id")

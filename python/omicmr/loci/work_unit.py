@@ -20,7 +20,7 @@ from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, Window
 from omicmr.loci.reference import Region
 from omicmr.loci.stacking import Stack
-from omicmr.store.tiles import run_starts, strength, strongest_rows
+from omicmr.store.tiles import run_starts, strength
 
 # Takes a locus and a number of threads. It is pickled for a cluster.
 Analysis = Callable[[Locus, int], Tables]
@@ -193,8 +193,11 @@ def _aligned_exposures(
             continue
         starts, z = run_starts(cells.series), strength(cells.beta, cells.se, cells.neg_log10_p)
         variances = np.split(matcher.trait_variances(cells), starts[1:])
-        for series, row, own in zip(cells.series[starts], strongest_rows(z, starts), variances, strict=True):
-            leads[series] = max(leads[series], (z[row], -int(placed.places[cells.site[row]])))
+        strongest = np.maximum.reduceat(z, starts)
+        rows = np.flatnonzero(z == np.repeat(strongest, np.diff(starts, append=len(z))))
+        lowest = np.minimum.reduceat(placed.places[cells.site[rows]], rows.searchsorted(starts))
+        for series, lead_z, place, own in zip(cells.series[starts], strongest, lowest, variances, strict=True):
+            leads[series] = max(leads[series], (lead_z, -int(place)))
             implied[series].append(own)
         parts += matcher.align(cells)
         lost += matcher.lost

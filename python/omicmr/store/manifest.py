@@ -88,7 +88,10 @@ class Manifest:
 
 
 def is_store(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.isfile(Path(source) / STORE_MANIFEST)  # noqa: PTH113
+    """One that has lost its manifest counts too, so that it is refused as damaged and not read as files."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):  # noqa: PTH112
+        return False
+    return os.path.lexists(Path(source, STORE_MANIFEST)) or any(Path(source).glob("segment-*/stretches.parquet"))
 
 
 def open_segments(folder: Path) -> list[Segment]:

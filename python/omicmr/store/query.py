@@ -14,7 +14,7 @@ import polars as pl
 from omicmr.base.errors import listing, require
 from omicmr.base.progress import progress
 from omicmr.base.threads import granted_threads
-from omicmr.base.types import Tables
+from omicmr.base.types import Bools, Tables
 from omicmr.io.sumstats import SCHEMA, Batch, DatasetReader, Origin, ReadOptions, find_datasets, significance
 from omicmr.store.manifest import is_store, open_segments
 from omicmr.store.store import Segment, Store
@@ -44,8 +44,9 @@ def open_store(
     readings: list[Reading] = [
         partial(reader.read, dataset) for dataset in (find_datasets(files) if files else ())
     ]
-    if lasting is not None and intake.min_neg_log10_p is not None:
-        readings, lasting = [*readings, partial(batches_of, lasting)], None
+    if lasting is not None and (again := lasting.chosen & _need_the_intake(lasting, intake)).any():
+        readings.append(partial(batches_of, Store(lasting.segments, again, options.sample_size)))
+        lasting.chosen &= ~again
     segments = ingest(readings, intake, options, threads or granted_threads(), folder)
     chosen = [np.ones(sum(len(segment.series) for segment in segments), bool)]
     store = Store(
@@ -168,6 +169,15 @@ def _open_lasting(sources: Tables, reader: DatasetReader) -> tuple[list[Any], St
     traits = [series.trait for segment in segments for series in segment.series]
     wanted = set(reader.selection.choose(traits))
     return files, Store(segments, np.array([trait in wanted for trait in traits], bool), options.sample_size)
+
+
+def _need_the_intake(store: Store, intake: Intake) -> Bools:
+    """The series of a lasting store whose rows must be chosen, or given positions, as a file's are."""
+    if intake.min_neg_log10_p is not None:
+        return np.ones(len(store.series), bool)
+    unplaced = store.stretches["series"][store.stretches["first"] == 0] if intake.locate else []
+    lack_positions = np.array(["pos" not in file.filled for file in store.files])[store.file_of]
+    return np.isin(np.arange(len(store.series)), unplaced) & lack_positions
 
 
 def _unusable(store: Store, file: int, traits: pl.Series) -> pl.DataFrame:

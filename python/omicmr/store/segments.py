@@ -26,7 +26,7 @@ _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _OPEN_FOOTERS = 8
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
 _NEVER_NULL = ("series", "site", "beta", "se_ratio")
-_FLOATS = ("beta", "se_ratio", "eaf_ratio", "n", "neg_log10_p")
+_FLOATS = ("beta", "se_ratio", "maf_ratio", "n", "neg_log10_p")
 
 
 class Fingerprint(NamedTuple):
@@ -145,7 +145,7 @@ class _ParquetShelf:
 
     def tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
         entry, own = _TileEntry(*self._tiles.row(number)), slice(*self._starts[number : number + 2])
-        wanted = {"site": not entry.is_dense, "eaf_ratio": entry.has_eaf, "n": entry.has_n}
+        wanted = {"site": not entry.is_dense, "maf_ratio": entry.has_eaf, "n": entry.has_n}
         wanted |= {"beta": True, "se_ratio": True, "neg_log10_p": entry.has_p and with_p}
         names = [name for name, is_wanted in wanted.items() if is_wanted]
         table = self._read(f"rows-{entry.shard:05}.parquet", entry.rows_group, names)
@@ -160,9 +160,12 @@ class _ParquetShelf:
 
         eaf = None
         if entry.has_eaf:
-            eaf = scaled(columns["eaf_ratio"], _bases(page["eaf"].to_numpy()))
+            site_eaf = page["eaf"].to_numpy()
+            minor = scaled(columns["maf_ratio"], _minor_frequencies(site_eaf))
             # Alignment compares common frequencies with round numbers, which must stay round.
-            eaf = np.where(eaf > 0.1, eaf.round(6), eaf)
+            minor = np.where((minor > 0.1) & (columns["maf_ratio"] != 1), minor.round(6), minor)
+            is_major = scaled(np.ones(len(minor), bool), site_eaf > 0.5)
+            eaf = np.clip(np.where(is_major, 1 - minor, minor), 0, 1)
         by_series = (
             self._series[own].astype(np.int64),
             self._counts[own].astype(np.int64),
@@ -304,13 +307,15 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     site = (
         np.tile(np.arange(page.height, dtype=np.int32), len(tile.series)) if tile.site is None else tile.site
     )
-    eaf_ratio = None
+    maf_ratio = None
     if tile.eaf is not None:
+        site_eaf = page["eaf"].to_numpy()
+        minor = np.where((site_eaf > 0.5)[site], 1 - tile.eaf, tile.eaf)
         # The last three bits go, which leaves a frequency its six significant digits.
-        bits = (tile.eaf / _bases(page["eaf"].to_numpy())[site]).astype(np.float32).view(np.uint32)
-        eaf_ratio = (bits + np.uint32(4) & ~np.uint32(7)).view(np.float32)
+        bits = (minor / _minor_frequencies(site_eaf)[site]).astype(np.float32).view(np.uint32)
+        maf_ratio = (bits + np.uint32(4) & ~np.uint32(7)).view(np.float32)
     with np.errstate(all="ignore"):
-        columns = tile.beta, tile.se / page["se"].to_numpy()[site], eaf_ratio, tile.n, tile.neg_log10_p
+        columns = tile.beta, tile.se / page["se"].to_numpy()[site], maf_ratio, tile.n, tile.neg_log10_p
         single = {
             name: None if column is None else column.astype(np.float32)
             for name, column in zip(_FLOATS, columns, strict=True)
@@ -335,8 +340,10 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     )
 
 
-def _bases(site_eaf: Floats) -> Floats:
-    return np.where(site_eaf > 0, site_eaf, 1.0)
+def _minor_frequencies(site_eaf: Floats) -> Floats:
+    """1 where a site has none to divide by."""
+    minor = np.minimum(site_eaf, 1 - site_eaf)
+    return np.where(minor > 0, minor, 1.0)
 
 
 def _fingerprint(path: Path) -> Fingerprint:

@@ -203,6 +203,11 @@ class Store:
         for segment in self.segments:
             segment.shelf.close()
 
+    @property
+    def n_unusable(self) -> int:
+        """Of the files that were asked for. `unusable` lacks some if they are over MAX_LISTED."""
+        return sum(self.files[file].n_unusable for file in np.unique(self.file_of[self.chosen]).tolist())
+
     def pages_of(self, tiles: Ints) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The distinct pages of these tiles, each with those of the tiles that use it."""
         users: dict[tuple[int, int], list[int]] = {}

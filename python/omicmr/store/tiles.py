@@ -184,7 +184,7 @@ def cut_into_tiles(
         )
         stretches = np.zeros(len(starts), STRETCH)
         z = strength(own.beta, own.se, own.neg_log10_p)
-        leads = strongest_rows(z, starts)
+        leads = _strongest_rows(z, starts)
         stretches["series"], stretches["count"] = tile.series, counts
         stretches["first"], stretches["last"] = positions[at[starts]], positions[at[starts + counts - 1]]
         stretches["lead"], stretches["lead_z"] = positions[at[leads]], np.minimum(z[leads], 1e30)
@@ -192,7 +192,7 @@ def cut_into_tiles(
         yield tile, stretches
 
 
-def strongest_rows(z: Floats, starts: Ints) -> Ints:
+def _strongest_rows(z: Floats, starts: Ints) -> Ints:
     """The first row with the largest z in each run."""
     leads = np.flatnonzero(z == np.repeat(np.maximum.reduceat(z, starts), np.diff(starts, append=len(z))))
     return leads[np.searchsorted(leads, starts)]
