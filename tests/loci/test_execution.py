@@ -166,7 +166,7 @@ def test_rows_that_spill_to_disk_in_many_chunks_come_back_whole(study, expected,
     sizes = {
         "writing.MAX_CHUNK_ROWS": 700,
         "scratch.HELD_ROWS": 1000,
-        "tiles.BIN_BITS": 15,
+        "writing.BIN_BITS": 15,
         "tiles.MAX_TILE_ROWS": 20,
     }
     for name, size in sizes.items():

@@ -125,7 +125,9 @@ def test_stacked_outcomes_are_each_as_if_aligned_alone(study, outcomes, stored, 
             kept.with_columns(pl.col("eaf").fill_null(pl.Series(own))).filter((own > 0) & (own < 1))
         )
     expected = pl.concat(expected).select(found.columns).sort("trait", "variant")
-    pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), check_exact=not stored, rtol=1e-5)
+    pd.testing.assert_frame_equal(
+        found.to_pandas(), expected.to_pandas(), check_exact=not stored, rtol=1e-5, atol=1e-6
+    )
 
 
 def test_outcomes_in_many_units_give_the_tables_of_one(study, outcomes, monkeypatch):

@@ -201,8 +201,8 @@ def _repeat_variants(placement: Placement, series: list[int]) -> bool:
     which = which[placement.first[which] != NOWHERE]
     holders: dict[int, set[int]] = defaultdict(set)
     for stretch in which.tolist():
-        for end in (placement.first, placement.last):
-            holders[int(end[stretch]) >> BIN_BITS].add(int(placement.series[stretch]))
+        for bin_ in range(placement.first[stretch] >> BIN_BITS, (placement.last[stretch] >> BIN_BITS) + 1):
+            holders[bin_].add(int(placement.series[stretch]))
     # Any two files may be the ones that repeat each other, but one bin of theirs is enough to tell.
     bins: dict[frozenset[int], list[int]] = defaultdict(list)
     for bin_, own in sorted(holders.items()):

@@ -61,7 +61,9 @@ def _on_the_references_strand(sites: pl.DataFrame, places: Ints) -> pl.DataFrame
     is_reversed = np.zeros(sites.height, bool)
     is_reversed[landed] = (np.append(mirrors, False) | np.append(False, mirrors))[site]
     alleles = sites["effect_allele", "other_allele"]
-    return sites.with_columns(reverse_complement(one).zip_with(pl.Series(is_reversed), one) for one in alleles)
+    return sites.with_columns(
+        reverse_complement(one).zip_with(pl.Series(is_reversed), one) for one in alleles
+    )
 
 
 BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID = Route("position"), Route("positions in ids"), Route("id")

@@ -196,7 +196,9 @@ def _aligned_exposures(
         strongest = np.maximum.reduceat(z, starts)
         rows = np.flatnonzero(z == np.repeat(strongest, np.diff(starts, append=len(z))))
         lowest = np.minimum.reduceat(placed.places[cells.site[rows]], rows.searchsorted(starts))
-        for series, lead_z, place, own in zip(cells.series[starts], strongest, lowest, variances, strict=True):
+        for series, lead_z, place, own in zip(
+            cells.series[starts], strongest, lowest, variances, strict=True
+        ):
             leads[series] = max(leads[series], (lead_z, -int(place)))
             implied[series].append(own)
         parts += matcher.align(cells)

@@ -24,8 +24,7 @@ from omicmr.io.atomic import PARTIAL, remove_partial_files, writing_to
 from omicmr.io.checksums import checksums, digest
 from omicmr.io.genes import GenePositions
 from omicmr.io.ownership import STORE_MANIFEST
-from omicmr.io.run_folder import LOCK
-from omicmr.io.run_folder import locked as locked
+from omicmr.io.run_folder import LOCK, locked
 from omicmr.io.sumstats import Dataset, DatasetReader, ReadOptions, find_datasets
 from omicmr.store.cut import MAX_SHIFT, Cut, Intervals
 from omicmr.store.manifest import IndexedInput, Manifest, SegmentEntry, is_store, open_segments

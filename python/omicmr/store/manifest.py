@@ -91,7 +91,9 @@ def is_store(source: object) -> bool:
     """One that has lost its manifest counts too, so that it is refused as damaged and not read as files."""
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):  # noqa: PTH112
         return False
-    return os.path.lexists(Path(source, STORE_MANIFEST)) or any(Path(source).glob("segment-*/stretches.parquet"))
+    return os.path.lexists(Path(source, STORE_MANIFEST)) or any(
+        Path(source).glob("segment-*/stretches.parquet")
+    )
 
 
 def open_segments(folder: Path) -> list[Segment]:

@@ -1,11 +1,13 @@
 """The pages and tiles of a temporary store: in memory while they are few, and then in a file without a name."""
 
+import os
 import pickle
 import tempfile
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
@@ -14,6 +16,7 @@ from omicmr.store.tiles import Tile
 
 # Rows that are held in memory take about 40 bytes each, and up to 150 if they share no variants.
 HELD_ROWS = 2_000_000
+_WRITTEN_SITES = 2048
 
 
 class ScratchShelf:
@@ -22,26 +25,34 @@ class ScratchShelf:
     def __init__(self, folder: Path | None) -> None:
         self._folder, self._lock = folder, threading.Lock()
         self._file: IO[bytes] | None = None
-        self._pages: list[pl.DataFrame | tuple[int, int]] = []
+        self._pages: list[tuple[pl.DataFrame | tuple[int, int], int, int]] = []
         self._tiles: list[Tile | tuple[int, int]] = []
         self.rows_seen = 0
 
     def add_page(self, page: pl.DataFrame) -> int:
-        if self.rows_seen <= HELD_ROWS:
-            self._pages.append(page)
-        else:
-            # The older layout copies each text, where the newer would write all that the page has a view of.
-            stream = page.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest())
-            self._pages.append(self._write(stream.getbuffer()))
-        return len(self._pages) - 1
+        return self.add_pages(page, [(0, page.height)])[0]
 
-    def add_tile(self, tile: Tile) -> int:
-        self._tiles.append(tile if self.rows_seen <= HELD_ROWS else self._write(pickle.dumps(tile, 5)))
-        return len(self._tiles) - 1
+    def add_pages(self, sites: pl.DataFrame, spans: list[tuple[int, int]]) -> range:
+        """Their numbers. Small pages that follow one another are written together."""
+        first = 0
+        for last, (_, stop) in enumerate(spans, 1):
+            base = spans[first][0]
+            if last == len(spans) or spans[last][0] != stop or stop - base >= _WRITTEN_SITES:
+                group = sites.slice(base, stop - base)
+                held = group if self.rows_seen <= HELD_ROWS else self._write([_serialised(group)])[0]
+                self._pages += [(held, start - base, end - start) for start, end in spans[first:last]]
+                first = last
+        return range(len(self._pages) - len(spans), len(self._pages))
+
+    def add_tiles(self, tiles: list[Tile]) -> None:
+        is_held = self.rows_seen <= HELD_ROWS
+        self._tiles += tiles if is_held else self._write(pickle.dumps(tile, 5) for tile in tiles)
 
     def page(self, number: int) -> pl.DataFrame:
-        held = self._pages[number]
-        return pl.read_ipc_stream(self._read(*held)) if isinstance(held, tuple) else held
+        held, start, length = self._pages[number]
+        return (pl.read_ipc_stream(self._read(*held)) if isinstance(held, tuple) else held).slice(
+            start, length
+        )
 
     def tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
         held = self._tiles[number]
@@ -52,15 +63,21 @@ class ScratchShelf:
         if self._file is not None:
             self._file.close()
 
-    def _write(self, content: Any) -> tuple[int, int]:
-        with writing_to(self._folder or f"the temporary folder {tempfile.gettempdir()}"):
-            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            extent = self._file.tell(), self._file.write(content)
-            self._file.flush()
-        return extent
+    def _write(self, contents: Iterable[bytes | memoryview]) -> list[tuple[int, int]]:
+        with writing_to(self._folder or f"the temporary folder {tempfile.gettempdir()}"), self._lock:
+            self._file = file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            file.seek(0, os.SEEK_END)
+            extents = [(file.tell(), file.write(content)) for content in contents]
+            file.flush()
+        return extents
 
     def _read(self, offset: int, length: int) -> bytes:
         assert self._file is not None
         with self._lock:
             self._file.seek(offset)
             return self._file.read(length)
+
+
+def _serialised(sites: pl.DataFrame) -> memoryview:
+    """The older layout copies each text, where the newer would write all that the sites have a view of."""
+    return sites.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest()).getbuffer()

@@ -18,11 +18,12 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
 from omicmr.store.store import InputFile, Segment, Series, Store
-from omicmr.store.tiles import BIN_BITS, MAX_TILE_ROWS, STRETCH, Chunk, Stretches, Tile, run_starts
+from omicmr.store.tiles import BIN_BITS, MAX_TILE_ROWS, STRETCH, Stretches, Tile, cut_into_tiles, run_starts
 
 # Weaker p-values follow closely enough from beta and se, and would take half as much space again.
 MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
+_JOINED_BITS, _SPARSE_ROWS = 3, 50_000
 _OPEN_FOOTERS = 8
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
 _NEVER_NULL = ("series", "site", "beta", "se_ratio")
@@ -163,7 +164,7 @@ class _ParquetShelf:
             site_eaf = page["eaf"].to_numpy()
             minor = scaled(columns["maf_ratio"], _minor_frequencies(site_eaf))
             # Alignment compares common frequencies with round numbers, which must stay round.
-            minor = np.where((minor > 0.1) & (columns["maf_ratio"] != 1), minor.round(6), minor)
+            minor = np.where((np.abs(minor - 0.5) < 0.4) & (columns["maf_ratio"] != 1), minor.round(6), minor)
             is_major = scaled(np.ones(len(minor), bool), site_eaf > 0.5)
             eaf = np.clip(np.where(is_major, 1 - minor, minor), 0, 1)
         by_series = (
@@ -208,6 +209,10 @@ def _shards(store: Store) -> list[list[Ints]]:
     }
     chrom = chroms.replace_strict(ranks, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
     bins = chrom[stretches["tile"]] << 32 | stretches["first"] >> BIN_BITS
+    # A page costs a millisecond however few its rows, so sparse bins are joined.
+    wider = np.unique(bins >> _JOINED_BITS, return_inverse=True)[1]
+    is_sparse = np.bincount(wider, stretches["count"])[wider] < _SPARSE_ROWS
+    bins = np.where(is_sparse, bins >> _JOINED_BITS << _JOINED_BITS, bins)
     order = np.lexsort((stretches["series"], bins))
     shards: list[list[Ints]] = []
     n_rows = 0
@@ -240,19 +245,16 @@ def _write_shard(
             with np.errstate(over="ignore"):
                 bases = np.nan_to_num(cells.se[first_rows], nan=1.0).astype(np.float32)
             sites = rows.sites.with_columns(eaf=pl.Series(cells.eaf[first_rows], nan_to_null=True), se=bases)
-            ((page, _, tiles),) = Chunk(sites, np.empty(sites.height, np.uint64), cells).pages()
-            write_sites(page)
-            for tile, stretches in tiles:
-                tile = _without_weak_p(tile)
-                write_rows(_encoded(tile, page, store))
-                chrom = page["chrom"][0] if stretches["first"][0] else None
+            tiling = cut_into_tiles(sites, cells, 32)
+            write_sites(tiling.sites)
+            for number, tile in enumerate(map(_without_weak_p, tiling.tiles)):
+                write_rows(_encoded(tile, tiling.sites, store))
                 present = (
                     tile.site is None,
-                    *(column is not None for column in (tile.eaf, tile.n, tile.neg_log10_p)),
+                    *(one is not None for one in (tile.eaf, tile.n, tile.neg_log10_p)),
                 )
-                written.append(
-                    (_TileEntry(chrom, shard, group, len(written), *present), stretches, tile.series_n)
-                )
+                entry = _TileEntry(tiling.chroms[0], shard, group, len(written), *present)
+                written.append((entry, tiling.stretches[tiling.stretches["tile"] == number], tile.series_n))
     return written
 
 

@@ -11,9 +11,8 @@ import polars as pl
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.builds import Build
 from omicmr.data.intervals import Interval
-from omicmr.data.variant_index import Keys
 from omicmr.io.sumstats import SCHEMA, Origin, ReadOptions, require_columns
-from omicmr.store.tiles import STRETCH, Cells, Stretches, Tile, factorise, run_starts, site_keys
+from omicmr.store.tiles import PAGE_COLUMNS, STRETCH, Cells, Stretches, Tile, factorise, run_starts, site_keys
 
 # A genome-wide file analysed in one region would otherwise list millions of rows as dropped.
 MAX_LISTED = 200_000
@@ -222,18 +221,21 @@ class Store:
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
         numbers = [int(group["tile"][0]) for group in groups]
         pages = {page: self._page(*page) for page in dict.fromkeys(self._page_of[tile] for tile in numbers)}
-        codes, first_rows = factorise(np.concatenate([keys for _, keys, _ in pages.values()]))
-        ends = np.cumsum([len(keys) for _, keys, _ in pages.values()])
+        sites = pl.concat([page for page, _ in pages.values()], rechunk=True)
+        sites, codes = sites[list(PAGE_COLUMNS)], np.arange(sites.height)
+        if self._pages_overlap(numbers, groups):
+            codes, first_rows = factorise(site_keys(sites))
+            sites = sites[first_rows]
+        ends = np.cumsum([page.height for page, _ in pages.values()])
         codes_of = dict(zip(pages, np.split(codes, ends[:-1]), strict=True))
-        sites = pl.concat([page.drop("se", strict=False) for page, _, _ in pages.values()], rechunk=True)
         pieces = []
         for number, group in zip(numbers, groups, strict=True):
-            page, _, site_eaf = pages[self._page_of[number]]
+            page, site_eaf = pages[self._page_of[number]]
             tile = self._tile(number, page, with_p)
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
             pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf))
-        return Rows(sites if len(first_rows) == sites.height else sites[first_rows], pieces)
+        return Rows(sites, pieces)
 
     def in_batches(self, which: Ints, max_rows: int) -> Iterator[Ints]:
         """Cuts stretches into runs of whole tiles with about so many rows."""
@@ -243,9 +245,19 @@ class Store:
             before = (np.cumsum(counts, dtype=np.int64) - counts)[starts]
             yield from np.split(which, starts[run_starts(before // max_rows)][1:])
 
-    def _read_page(self, segment: int, number: int) -> tuple[pl.DataFrame, Keys, Floats]:
+    def _pages_overlap(self, tiles: list[int], groups: list[Stretches]) -> bool:
+        """Whether two pages may have a site in common. `groups` are the tiles' stretches, by first position."""
+        reach: dict[tuple[int, int], int] = {}
+        for tile, group in zip(tiles, groups, strict=True):
+            page, first = self._page_of[tile], group["first"].min()
+            if any(last >= first for other, last in reach.items() if other != page):
+                return True
+            reach = {page: max(reach.get(page, 0), group["last"].max())}
+        return False
+
+    def _read_page(self, segment: int, number: int) -> tuple[pl.DataFrame, Floats]:
         page = self.segments[segment].shelf.page(number)
-        return page, site_keys(page), page["eaf"].to_numpy()
+        return page, page["eaf"].to_numpy()
 
     def _tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
         segment = self._page_of[number][0]

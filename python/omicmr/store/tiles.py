@@ -5,10 +5,9 @@ A *series* is one trait of one file. Traits repeat the same variants, so a varia
 page, and a *stretch* is one series' part of a tile.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -108,88 +107,90 @@ class Cells:
         return sites[self.site].with_columns(*values, trait=self.series)
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Rows of the long table, with their distinct sites in order of position."""
+class Tiling(NamedTuple):
+    """Rows cut into pages and tiles.
+
+    Attributes:
+        sites: In order of position. Page number i has those from `edges[i]` to `edges[i + 1]`.
+        order: Where each of them was among the sites given.
+        chroms: Each page's, or None for the page of the sites that lack a position.
+        pages: Each tile's, ascending.
+    """
 
     sites: pl.DataFrame
-    keys: Keys
-    cells: Cells
-
-    @classmethod
-    def of(cls, rows: pl.DataFrame, series: Ints) -> Self:
-        keys = site_keys(rows)
-        site, first_rows = factorise(keys)
-        sites = rows.select(name for name in PAGE_COLUMNS if name in rows.columns)[first_rows]
-        if "ignored_pos" not in sites.columns:
-            sites = sites.with_columns(ignored_pos=pl.lit(None, pl.Int64))
-        values = (rows[name].to_numpy() for name in VALUE_COLUMNS)
-        return cls(sites, keys[first_rows], Cells(series, site, *values))
-
-    def pages(self) -> Iterator[tuple[pl.DataFrame, Keys, list[tuple[Tile, Stretches]]]]:
-        """Each bin's sites and their keys, with its tiles."""
-        if not len(self.cells):
-            return
-        places = _own_places(self.sites)
-        order = np.argsort(places, kind="stable")
-        chunk, places = self._renumbered(self.cells, order), places[order]
-        site_starts = run_starts(places >> BIN_BITS)
-        site_ends = np.append(site_starts[1:], len(places))
-        page_of = np.repeat(np.arange(len(site_starts)), site_ends - site_starts)
-        cells = chunk.cells
-        # A site's number orders it within its page.
-        rank = (page_of[cells.site] * (cells.series.max() + 1) + cells.series) * len(places) + cells.site
-        if (rank[1:] < rank[:-1]).any():
-            order = np.argsort(rank, kind="stable")
-            cells, rank = cells.take(order), rank[order]
-        row_starts = np.searchsorted(
-            rank, np.arange(len(site_starts) + 1) * (cells.series.max() + 1) * len(places)
-        )
-        positions, site_eaf = np.maximum(places, 0) & 0xFFFFFFFF, chunk.sites["eaf"].to_numpy()
-        for page, (first, last) in enumerate(zip(site_starts.tolist(), site_ends.tolist(), strict=True)):
-            own, sites = cells.take(slice(row_starts[page], row_starts[page + 1])), slice(first, last)
-            tiles = list(cut_into_tiles(own, own.site - first, positions[sites], site_eaf[sites]))
-            yield chunk.sites.slice(first, last - first), chunk.keys[sites], tiles
-
-    def _renumbered(self, cells: Cells, kept: Ints) -> Self:
-        number = np.empty(len(self.keys), np.int64)
-        number[kept] = np.arange(len(kept))
-        renumbered = Cells(**vars(cells) | {"site": number[cells.site]})
-        return type(self)(self.sites[kept], self.keys[kept], renumbered)
+    order: Ints
+    edges: list[int]
+    chroms: list[str | None]
+    pages: list[int]
+    tiles: list[Tile]
+    stretches: Stretches
 
 
-def cut_into_tiles(
-    cells: Cells, site: Ints, positions: Ints, site_eaf: Floats
-) -> Iterator[tuple[Tile, Stretches]]:
-    """`cells` are one page's, in order of series and then of `site`, which is their place in the page."""
-    every_start = run_starts(cells.series)
-    cuts = [*every_start[run_starts(every_start // MAX_TILE_ROWS)].tolist(), len(cells)]
-    for start, stop in pairwise(cuts):
-        own, at = cells.take(slice(start, stop)), site[start:stop]
-        starts = every_start[(every_start >= start) & (every_start < stop)] - start
-        counts, series_n = np.diff(starts, append=len(own)), own.n[starts]
-        is_dense = (counts == len(positions)).all() and (
-            at.reshape(len(starts), -1) == np.arange(len(positions))
-        ).all()
-        tile = Tile(
-            own.series[starts],
-            counts,
-            series_n,
-            None if is_dense else at.astype(np.int32),
-            own.beta,
-            own.se,
-            None if _same(own.eaf, site_eaf[at]) else own.eaf,
-            None if _same(own.n, np.repeat(series_n, counts)) else own.n,
-            None if np.isnan(own.neg_log10_p).all() else own.neg_log10_p,
-        )
-        stretches = np.zeros(len(starts), STRETCH)
-        z = strength(own.beta, own.se, own.neg_log10_p)
-        leads = _strongest_rows(z, starts)
-        stretches["series"], stretches["count"] = tile.series, counts
-        stretches["first"], stretches["last"] = positions[at[starts]], positions[at[starts + counts - 1]]
-        stretches["lead"], stretches["lead_z"] = positions[at[leads]], np.minimum(z[leads], 1e30)
-        stretches["weakest_z"] = np.minimum(np.minimum.reduceat(z, starts), 1e30)
-        yield tile, stretches
+def distinct_sites(rows: pl.DataFrame, series: Ints) -> tuple[pl.DataFrame, Keys, Cells]:
+    """The sites of rows of the long table, their keys, and the rows over them."""
+    keys = site_keys(rows)
+    site, first_rows = factorise(keys)
+    sites = rows[[name for name in PAGE_COLUMNS if name in rows.columns]][first_rows]
+    if "ignored_pos" not in sites.columns:
+        sites = sites.with_columns(ignored_pos=pl.lit(None, pl.Int64))
+    return sites, keys[first_rows], Cells(series, site, *(rows[name].to_numpy() for name in VALUE_COLUMNS))
+
+
+def cut_into_tiles(sites: pl.DataFrame, cells: Cells, bin_bits: int) -> Tiling:
+    """A genome-wide file has thousands of pages, so all that can be is worked out for all of them at once."""
+    places = _own_places(sites)
+    order = np.argsort(places, kind="stable")
+    number = np.empty_like(order)
+    number[order] = np.arange(len(order))
+    sites, places, site = sites[order], places[order], number[cells.site]
+    edges = np.append(run_starts(places >> bin_bits), len(places))
+    page_of = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    stretch = page_of[site] * (cells.series.max() + 1) + cells.series
+    rank, cells = stretch * len(places) + site, replace(cells, site=site)
+    if (rank[1:] < rank[:-1]).any():
+        rows = np.argsort(rank, kind="stable")
+        cells, stretch = cells.take(rows), stretch[rows]
+    site, starts = cells.site, run_starts(stretch)
+    counts, page = np.diff(starts, append=len(site)), page_of[site[starts]]
+    within_page = starts - starts[page.searchsorted(page)]
+    firsts = run_starts(page << 32 | within_page // MAX_TILE_ROWS)
+    stretches = _described(cells, starts, np.maximum(places, 0) & 0xFFFFFFFF)
+    stretches["tile"] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(starts)))
+
+    def anywhere(marked: Bools) -> list[bool]:
+        return list(np.logical_or.reduceat(marked, starts[firsts]).tolist())
+
+    at = (site - np.repeat(edges[page], counts)).astype(np.int32)
+    is_irregular = np.append(False, at[1:] != at[:-1] + 1)
+    is_irregular[starts] = counts != np.diff(edges)[page]
+    series, series_n = cells.series[starts], cells.n[starts]
+    optional = {
+        "site": (at, anywhere(is_irregular)),
+        "eaf": (cells.eaf, anywhere(_differ(cells.eaf, sites["eaf"].to_numpy()[site]))),
+        "n": (cells.n, anywhere(_differ(cells.n, np.repeat(series_n, counts)))),
+        "neg_log10_p": (cells.neg_log10_p, anywhere(~np.isnan(cells.neg_log10_p))),
+    }
+    tiles, row_edges = [], [*starts[firsts].tolist(), len(site)]
+    for tile, (first, last) in enumerate(pairwise([*firsts.tolist(), len(starts)])):
+        own, by_series = slice(row_edges[tile], row_edges[tile + 1]), slice(first, last)
+        present = {name: column[own] if has[tile] else None for name, (column, has) in optional.items()}
+        effects = {"beta": cells.beta[own], "se": cells.se[own]}
+        tiles.append(Tile(series[by_series], counts[by_series], series_n[by_series], **effects, **present))
+    placed = (places[edges[:-1]] >= 0).tolist()
+    chroms = [chrom if has else None for chrom, has in zip(sites["chrom"][edges[:-1]], placed, strict=True)]
+    return Tiling(sites, order, edges.tolist(), chroms, page[firsts].tolist(), tiles, stretches)
+
+
+def _described(cells: Cells, starts: Ints, positions: Ints) -> Stretches:
+    stretches, counts = np.zeros(len(starts), STRETCH), np.diff(starts, append=len(cells))
+    z = strength(cells.beta, cells.se, cells.neg_log10_p)
+    leads = _strongest_rows(z, starts)
+    stretches["series"], stretches["count"] = cells.series[starts], counts
+    for name, rows in (("first", starts), ("last", starts + counts - 1), ("lead", leads)):
+        stretches[name] = positions[cells.site[rows]]
+    stretches["lead_z"] = np.minimum(z[leads], 1e30)
+    stretches["weakest_z"] = np.minimum(np.minimum.reduceat(z, starts), 1e30)
+    return stretches
 
 
 def _strongest_rows(z: Floats, starts: Ints) -> Ints:
@@ -242,12 +243,15 @@ def run_starts(values: NDArray[Any]) -> Ints:
 
 def _own_places(sites: pl.DataFrame) -> Ints:
     """Orders sites by chromosome and position, with -1 for those that lack either."""
-    place = pl.col("chrom").rank("dense").cast(pl.Int64) * 2**32 + pl.col("pos")
-    if sites["chrom"].has_nulls() or (sites["chrom"] != sites["chrom"][0]).any():
-        return sites.select(place.fill_null(-1)).to_series().to_numpy()
-    return sites["pos"].fill_null(-1).to_numpy()
+    chrom, pos = sites["chrom"], sites["pos"]
+    if not (chrom.has_nulls() or pos.has_nulls()) and (chrom == chrom[0]).all():
+        return pos.to_numpy()
+    lengths, names = chrom.rle().struct.unnest().get_columns()
+    number = np.repeat(names.rank("dense").cast(pl.Int64).fill_null(0).to_numpy(), lengths.to_numpy())
+    position = pos.fill_null(0).to_numpy()
+    return np.where((number > 0) & (position > 0), number << 32 | position, -1)
 
 
-def _same(first: Floats, second: Floats) -> bool:
+def _differ(first: Floats, second: Floats) -> Bools:
     """Bit for bit, so that NaN equals NaN."""
-    return bool(np.array_equal(first.view(np.int64), second.view(np.int64)))
+    return np.asarray(first.view(np.int64) != second.view(np.int64))

@@ -1,9 +1,9 @@
 """Streams summary statistics into a temporary segment."""
 
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Ints
+from omicmr.data.variant_index import Keys
 from omicmr.io.sumstats import Batch, Origin, ReadOptions, reaches
 from omicmr.store.cut import Cut
 from omicmr.store.scratch import ScratchShelf
 from omicmr.store.store import MAX_LISTED, TILE_SCHEMA, UNUSABLE_SCHEMA, InputFile, Segment, Series
-from omicmr.store.tiles import STRETCH, Chunk, Stretches
+from omicmr.store.tiles import BIN_BITS, STRETCH, Stretches, Tiling, cut_into_tiles, distinct_sites
 
 # A chunk that fits the cache is fastest. With many series at once it must be larger, or the index would be.
 CHUNK_ROWS, MAX_CHUNK_ROWS, _ROWS_A_SERIES = 300_000, 2_000_000, 200
@@ -160,22 +161,34 @@ class SegmentWriter:
             rows = self.intake.locate(rows)
         if self.intake.cut and rows.height:
             rows, series = self._cut(self.intake.cut, rows, series)
-        if not rows.height:
-            return
-        for page, keys, tiles in Chunk.of(rows, series).pages():
-            site_eaf = page["eaf"].to_numpy()
-            # Files that share their variants share their pages.
-            identity, eaf_sum = (hash(keys.tobytes()), len(keys)), zlib.crc32(site_eaf.tobytes())
-            if identity not in self._pages:
-                self._pages[identity] = self.shelf.add_page(page), eaf_sum
-            number, page_eaf_sum = self._pages[identity]
-            for tile, stretches in tiles:
-                if tile.eaf is None and eaf_sum != page_eaf_sum:
-                    own = np.tile(site_eaf, len(tile.series)) if tile.site is None else site_eaf[tile.site]
-                    tile = replace(tile, eaf=own)
-                stretches["tile"] = self.shelf.add_tile(tile)
-                self._tiles.append((number, page["chrom"][0] if stretches["first"][0] else None))
-                self._stretches.append(stretches)
+        if rows.height:
+            sites, keys, cells = distinct_sites(rows, series)
+            tiling = cut_into_tiles(sites, cells, BIN_BITS)
+            self._shelve(tiling, keys[tiling.order])
+
+    def _shelve(self, tiling: Tiling, keys: Keys) -> None:
+        site_eaf, spans = tiling.sites["eaf"].to_numpy(), list(pairwise(tiling.edges))
+        # Files that share their variants share their pages.
+        identities = [(hash(keys[start:stop].tobytes()), stop - start) for start, stop in spans]
+        eaf_sums = [hash(site_eaf[start:stop].tobytes()) for start, stop in spans]
+        new = [page for page, identity in enumerate(identities) if identity not in self._pages]
+        for page, number in zip(
+            new, self.shelf.add_pages(tiling.sites, [spans[page] for page in new]), strict=True
+        ):
+            self._pages[identities[page]] = number, eaf_sums[page]
+        tiling.stretches["tile"] += len(self._tiles)
+        self._stretches.append(tiling.stretches)
+        tiles = []
+        for page, tile in zip(tiling.pages, tiling.tiles, strict=True):
+            number, eaf_sum = self._pages[identities[page]]
+            if tile.eaf is None and eaf_sum != eaf_sums[page]:
+                own = site_eaf[slice(*spans[page])]
+                tile = replace(
+                    tile, eaf=np.tile(own, len(tile.series)) if tile.site is None else own[tile.site]
+                )
+            tiles.append(tile)
+            self._tiles.append((number, tiling.chroms[page]))
+        self.shelf.add_tiles(tiles)
 
     def _cut(self, cut: Cut, rows: pl.DataFrame, series: Ints) -> tuple[pl.DataFrame, Ints]:
         lowest = int(series.min())
