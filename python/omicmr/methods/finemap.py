@@ -28,7 +28,7 @@ class FinemapSettings:
         prior_z: The prior SD of a causal variant's z-score. By default `subsets` takes the region's largest, or
             5 if more, and `susie` estimates it for each signal.
         expected_causal: How many of the region's variants the prior expects to be causal.
-        max_unscreened: Of more variants than this, only a shortlist is sampled if the LD is exact.
+        max_unscreened: Of more variants than this, only a shortlist is sampled.
         method: `subsets` weighs sets of causal variants. `susie` fits `max_causal` single effects.
         min_purity: For `susie`, the least |r| within a credible set that is reported.
     """

@@ -21,7 +21,7 @@ MIN_COMPONENTS = 3
 MAX_VARIANTS = 15_000
 # The formula diverges for a matrix that has more components than it is said to have people.
 _MAX_UNDERSTATEMENT = 4.0
-# It is for normal variables. The products of linked allele counts vary about twice as much.
+# The variance χ²/n is that of normal variables. Products of linked allele counts vary about twice as much.
 _KURTOSIS = 2.0
 
 
@@ -89,6 +89,7 @@ def link2(
     noise = np.ones(len(z))
     if ld.people:
         noise[:] = [ld.noise_variance(side.traits(at)) for side in sides for at in range(side.n_traits)]
+        noise = 1 + _KURTOSIS * (noise - 1)
     usable = _well_sampled(z, n)
     groups: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
     packed = np.packbits(usable, axis=1)
@@ -142,9 +143,7 @@ def _understatement(kept: Floats, values: Floats, people: int) -> Floats | float
         return 1.0
     points = kept * (1 + 1j * people ** (-1 / 3))
     parts = np.array_split(points, -(-len(points) // 256))
-    shares = (
-        np.concatenate([(values / (values - part[:, None])).sum(1) for part in parts]) * _KURTOSIS / people
-    )
+    shares = np.concatenate([(values / (values - part[:, None])).sum(1) for part in parts]) / people
     return np.asarray(np.clip(np.abs(1 - shares) ** -2, 1, _MAX_UNDERSTATEMENT))
 
 

@@ -17,7 +17,7 @@ use crate::runtime::{map_jobs, run, to_python_error};
 use crate::subsets::posterior_to_dict;
 
 /// Where LD is costly to read, the check seeks close partners among this many variants on either side.
-const GENOTYPE_REACH: usize = 128;
+const GENOTYPE_REACH: usize = 64;
 
 /// A panel with the cache of its correlations.
 #[pyclass(frozen)]

@@ -14,8 +14,8 @@ use crate::subsets::{
     Factor, Gram, Noise, Posterior, Regression, Sizes, Stopping, Tally, model_count, sample,
 };
 use crate::{Control, Result};
-use additions::{add_likely_signals, signals};
-use shortlist::Shortlist;
+use additions::{Additions, add_likely_signals, signals};
+use shortlist::{Part, Shortlist};
 
 /// Up to here, scoring every configuration is no slower than sampling.
 const MAX_ENUMERATED: f64 = 3e6;
@@ -63,38 +63,55 @@ pub fn fine_map(
         "Fine-mapping needs at least one variant.".into()
     })?;
     let conditioner = &mut Conditioner::new(ld, scores, settings.prior_variance.recip())?;
-    let found = if ld.people() > 0.0 && settings.max_causal > 1 {
-        sampled_ld::sample(conditioner, &settings, seed, path, control)?
+    let is_small = ld.variants() <= settings.max_unscreened
+        || (is_exact(ld, &settings) && is_enumerable(ld.variants(), settings.max_causal));
+    let found = if is_small {
+        search(scores, ld, settings, seed, path, control)?
     } else {
-        with_exact_ld(scores.z, conditioner, settings, seed, path, control)?
+        search_shortlist(scores, conditioner, settings, seed, path, control)?
     };
     let best = found.posterior.best[0].columns.clone();
     Ok((found, signals(best, conditioner, &settings, path)))
 }
 
-fn with_exact_ld(
-    z: &[f64],
+/// With one causal variant, LD plays no part.
+fn is_exact(ld: &impl Ld, settings: &Settings) -> bool {
+    ld.people() == 0.0 || settings.max_causal == 1
+}
+
+fn search_shortlist(
+    scores: Scores,
     conditioner: &mut Conditioner<impl Ld>,
     settings: Settings,
     seed: u64,
     path: Path,
     control: &Control,
 ) -> Result<FineMap> {
-    let (max, mut likely) = (settings.max_causal, Vec::new());
+    let (ld, mut likely) = (conditioner.study().reference(), Vec::new());
     add_likely_signals(&mut likely, conditioner, &settings, path);
-    let ld = conditioner.study();
-    let whole = regression(z, ld, (0..z.len()).collect(), settings)?;
-    if z.len() <= settings.max_unscreened || is_enumerable(z.len(), max) {
-        return search(&whole, settings, seed, path, control);
-    }
-    let (factor, mut shortlist) = (&mut Factor::new(&whole, path), Shortlist::new(z.len()));
-    factor.move_to(&likely);
-    shortlist.extend(factor);
+    let mut shortlist = Shortlist::new(ld.variants());
+    shortlist.extend(&likely, conditioner, &settings, path);
     let mut extensions = 0..MAX_EXTENSIONS;
     loop {
         let listed = shortlist.variants();
-        let part = regression(z, ld, listed.clone(), settings)?;
-        let mut found = search(&part, settings, seed, path, control)?;
+        let gathered = |values: &[f64]| listed.iter().map(|&at| values[at]).collect::<Vec<_>>();
+        let [z, sizes, frequencies] = &[scores.z, scores.sizes, scores.frequencies].map(gathered);
+        let part = Part {
+            ld,
+            listed: &listed,
+        };
+        let mut found = search(
+            Scores {
+                z,
+                sizes,
+                frequencies,
+            },
+            &part,
+            settings,
+            seed,
+            path,
+            control,
+        )?;
         let members = found
             .posterior
             .best
@@ -105,35 +122,22 @@ fn with_exact_ld(
             .chain(drawn)
             .flatten()
             .for_each(|at| *at = listed[*at]);
-        factor.move_to(&found.posterior.best[0].columns);
-        if !shortlist.extend(factor) || extensions.next().is_none() {
-            include_unlisted(&mut found, &listed, factor, max);
+        let best = found.posterior.best[0].columns.clone();
+        if !shortlist.extend(&best, conditioner, &settings, path) || extensions.next().is_none() {
+            let next = Additions::to(&best, conditioner, &settings, path);
+            let odds = if best.len() < settings.max_causal {
+                next.log_odds.min(700.0).exp()
+            } else {
+                0.0
+            };
+            include_unlisted(
+                &mut found,
+                &listed,
+                next.shares.iter().map(|share| odds * share).collect(),
+            );
             return Ok(found);
         }
     }
-}
-
-fn regression<'a, L: Ld>(
-    z: &[f64],
-    ld: &'a L,
-    variants: Vec<usize>,
-    settings: Settings,
-) -> Result<Regression<Correlations<'a, L>>> {
-    let z: Vec<f64> = variants.iter().map(|&variant| z[variant]).collect();
-    let ld = Correlations {
-        ld,
-        variants,
-        rows: vec![OnceLock::new(); z.len()],
-        remembered: AtomicUsize::new(0),
-    };
-    Regression::new(
-        ld,
-        &z,
-        Noise::Known { variance: 1.0 },
-        &vec![settings.prior_variance.recip(); z.len()],
-        &vec![settings.log_odds; z.len()],
-        &[],
-    )
 }
 
 fn is_enumerable(variants: usize, max: usize) -> bool {
@@ -141,14 +145,33 @@ fn is_enumerable(variants: usize, max: usize) -> bool {
 }
 
 fn search(
-    regression: &Regression<Correlations<impl Ld>>,
-    settings: Settings,
+    scores: Scores,
+    ld: &impl Ld,
+    mut settings: Settings,
     seed: u64,
     path: Path,
     control: &Control,
 ) -> Result<FineMap> {
-    let variants = regression.columns();
+    let (variants, ridge) = (ld.variants(), settings.prior_variance.recip());
+    let conditioner = &mut Conditioner::new(ld, scores, ridge)?;
     let max = settings.max_causal.min(variants);
+    if !is_exact(ld, &settings) {
+        settings.max_causal = max;
+        return sampled_ld::sample(conditioner, &settings, seed, path, control);
+    }
+    let correlations = Correlations {
+        ld: conditioner.study(),
+        rows: vec![OnceLock::new(); variants],
+        remembered: AtomicUsize::new(0),
+    };
+    let regression = &Regression::new(
+        correlations,
+        scores.z,
+        Noise::Known { variance: 1.0 },
+        &vec![ridge; variants],
+        &vec![settings.log_odds; variants],
+        &[],
+    )?;
     let sizes = Sizes { min: 0, max };
     let (mut posterior, inclusion_se, draws) = if is_enumerable(variants, max) {
         let mut tally = Tally::new(variants, sizes, settings.keep.max(ENUMERATED_DRAWS));
@@ -180,21 +203,9 @@ fn search(
 }
 
 /// An unlisted variant is taken to be independent of the others, with its odds as an addition to the
-/// factor's configuration. Its error is taken to be as large as its probability.
-fn include_unlisted<G: Gram>(
-    found: &mut FineMap,
-    listed: &[usize],
-    factor: &Factor<G>,
-    most: usize,
-) {
-    let mut scores = Padded::zeros(factor.regression().columns());
-    factor.score_additions(&mut scores);
-    if factor.chosen().len() == most {
-        scores.fill(f64::NEG_INFINITY);
-    }
-    listed.iter().for_each(|&at| scores[at] = f64::NEG_INFINITY);
-    let own = factor.log_weight();
-    let odds: Vec<f64> = scores.iter().map(|score| (score - own).exp()).collect();
+/// best configuration. Its error is taken to be as large as its probability.
+fn include_unlisted(found: &mut FineMap, listed: &[usize], mut odds: Vec<f64>) {
+    listed.iter().for_each(|&at| odds[at] = 0.0);
     found.posterior.log_evidence += odds.iter().map(|odds| odds.ln_1p()).sum::<f64>();
     let spread = |values: &mut Vec<f64>| {
         let mut all: Vec<f64> = odds.iter().map(|odds| odds / (1.0 + odds)).collect();
@@ -234,7 +245,6 @@ fn enumerate<G: Gram>(
 
 struct Correlations<'a, L> {
     ld: &'a L,
-    variants: Vec<usize>,
     rows: Vec<OnceLock<Vec<f64>>>,
     remembered: AtomicUsize,
 }
@@ -249,7 +259,7 @@ impl<L: Ld> Gram for Correlations<'_, L> {
             return row.copy_from_slice(known);
         }
         // Formed outside the lock: a thread that waits on the pool may take up another chain.
-        let formed = self.ld.correlations(self.variants[variant], &self.variants);
+        let formed = self.ld.row(variant);
         row.copy_from_slice(&formed);
         if self.remembered.fetch_add(row.len(), Relaxed) < MAX_REMEMBERED {
             self.rows[variant].get_or_init(|| formed);

@@ -1,8 +1,10 @@
 //! The variants of a large region that are worth sampling. Most can only ever be noise, and each
 //! one that a chain visits costs a row of LD.
 
-use crate::simd::Padded;
-use crate::subsets::{Factor, Gram};
+use super::Settings;
+use super::additions::Additions;
+use crate::ld::{Conditioner, Ld};
+use crate::simd::Path;
 
 /// The best additions to a configuration, and the best replacements for each of its members.
 const ADDITIONS: usize = 384;
@@ -23,31 +25,64 @@ impl Shortlist {
         (0..self.0.len()).filter(|&at| self.0[at]).collect()
     }
 
-    /// Lists the factor's configuration and its likeliest neighbours. Tells if one had been missed.
-    pub fn extend<G: Gram>(&mut self, factor: &mut Factor<G>) -> bool {
-        let (own, mut scores) = (factor.log_weight(), Padded::zeros(self.0.len()));
-        factor.score_additions(&mut scores);
-        let mut missed = self.take(&scores, own, ADDITIONS);
-        for member in factor.chosen().to_vec() {
-            factor.remove(member);
-            factor.score_additions(&mut scores);
-            factor.add(member);
-            missed |= self.take(&scores, own, REPLACEMENTS);
+    /// Lists a configuration and its likeliest neighbours. Tells if one had been missed.
+    pub fn extend(
+        &mut self,
+        members: &[usize],
+        conditioner: &mut Conditioner<impl Ld>,
+        settings: &Settings,
+        path: Path,
+    ) -> bool {
+        let next = Additions::to(members, conditioner, settings, path);
+        let mut missed = self.take(&next.shares, (-next.log_odds).exp(), ADDITIONS);
+        for &member in members {
+            let others: Vec<usize> = members.iter().copied().filter(|&at| at != member).collect();
+            let shares = Additions::to(&others, conditioner, settings, path).shares;
+            missed |= self.take(&shares, shares[member], REPLACEMENTS);
+            self.0[member] = true;
         }
         missed
     }
 
-    fn take(&mut self, scores: &[f64], own: f64, count: usize) -> bool {
-        let mut ranked = scores.to_vec();
+    /// A variant with the share `own` makes a configuration as likely as the present one.
+    fn take(&mut self, shares: &[f64], own: f64, count: usize) -> bool {
+        let mut ranked = shares.to_vec();
         let last = count.min(ranked.len()) - 1;
         let (_, cut, _) = ranked.select_nth_unstable_by(last, |a, b| b.total_cmp(a));
         // Variants that tie are in or out together.
-        let least = (*cut - 1e-9 * cut.abs()).min(own + LISTED_ODDS.ln());
+        let least = (*cut * (1.0 - 1e-7))
+            .min(own * LISTED_ODDS)
+            .max(f64::MIN_POSITIVE);
         let mut missed = false;
-        for (listed, &score) in self.0.iter_mut().zip(scores) {
-            missed |= !*listed && score > own + MISSED_ODDS.ln();
-            *listed |= score >= least;
+        for (listed, &share) in self.0.iter_mut().zip(shares) {
+            missed |= !*listed && share > own * MISSED_ODDS;
+            *listed |= share >= least;
         }
         missed
+    }
+}
+
+/// The LD of the listed variants.
+pub(super) struct Part<'a, L> {
+    pub ld: &'a L,
+    pub listed: &'a [usize],
+}
+
+impl<L: Ld> Ld for Part<'_, L> {
+    fn variants(&self) -> usize {
+        self.listed.len()
+    }
+
+    fn people(&self) -> f64 {
+        self.ld.people()
+    }
+
+    fn genotype_variance(&self, variant: usize) -> f64 {
+        self.ld.genotype_variance(self.listed[variant])
+    }
+
+    fn correlations(&self, variant: usize, targets: &[usize]) -> Vec<f64> {
+        let targets: Vec<usize> = targets.iter().map(|&target| self.listed[target]).collect();
+        self.ld.correlations(self.listed[variant], &targets)
     }
 }

@@ -11,10 +11,7 @@ impl Panel {
     /// R v for these variants. If there are `root_sizes`, each r is first multiplied by the smaller
     /// of its two over the larger.
     pub fn ld_times(&self, variants: &[usize], vector: &[f64], root_sizes: &[f64]) -> Vec<f64> {
-        let inverse_root = |&variant: &usize| match self.summaries()[variant].squares {
-            0.0 => 0.0,
-            squares => squares.sqrt().recip(),
-        };
+        let inverse_root = |&variant: &usize| self.summaries()[variant].scale();
         let scales: Vec<f64> = variants.iter().map(inverse_root).collect();
         let scaled: Vec<f64> = std::iter::zip(vector, &scales)
             .map(|(v, s)| v * s)

@@ -21,6 +21,15 @@ impl Summary {
         above(self.minor_frequency(), least_frequency)
     }
 
+    /// Takes the centred counts to length 1, or to 0 if they do not vary.
+    pub fn scale(&self) -> f64 {
+        if self.squares > 0.0 {
+            self.squares.sqrt().recip()
+        } else {
+            0.0
+        }
+    }
+
     pub fn minor_frequency(&self) -> f64 {
         if self.squares > 0.0 {
             0.5 * self.mean.min(2.0 - self.mean)

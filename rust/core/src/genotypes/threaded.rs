@@ -43,10 +43,7 @@ impl Panel {
     /// The correlations of `variants`, on all threads.
     pub fn ld(&self, variants: &[usize], control: &Control) -> Result<DMatrix<f64>> {
         let mut ld = self.gram(variants, control)?;
-        let inverse_root = |&variant: &usize| match self.summaries()[variant].squares {
-            0.0 => 0.0,
-            squares => squares.sqrt().recip(),
-        };
+        let inverse_root = |&variant: &usize| self.summaries()[variant].scale();
         let scales: Vec<f64> = variants.iter().map(inverse_root).collect();
         ld.as_mut_slice()
             .par_chunks_mut(variants.len().max(1))

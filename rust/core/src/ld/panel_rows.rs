@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use crate::genotypes::{Panel, Probe, Request};
+use crate::genotypes::{Panel, Probe, Request, Summary};
 use crate::{Control, Result};
 
 /// 64 MB of correlations. Past that, all are forgotten, which changes no result.
@@ -13,6 +13,8 @@ const MAX_CELLS: usize = 1 << 23;
 
 pub struct PanelRows {
     panel: Panel,
+    /// One over the root of each variant's sum of squares, or 0 if it does not vary.
+    scales: Vec<f64>,
     cache: Mutex<Cache>,
 }
 
@@ -57,7 +59,12 @@ struct Partial {
 impl PanelRows {
     pub fn new(panel: Panel) -> Self {
         let cache = Mutex::default();
-        PanelRows { panel, cache }
+        let scales = panel.summaries().iter().map(Summary::scale).collect();
+        PanelRows {
+            panel,
+            scales,
+            cache,
+        }
     }
 
     pub fn panel(&self) -> &Panel {
@@ -124,7 +131,7 @@ impl PanelRows {
         };
         let correlation = |(&target, &product): (&usize, &f64)| match target == variant {
             true => 1.0,
-            false => self.panel.correlation(variant, target, product),
+            false => product * (self.scales[variant] * self.scales[target]),
         };
         let found: Vec<f64> = lacking.iter().zip(products).map(correlation).collect();
         let gaps = values.iter_mut().filter(|value| value.is_nan());
