@@ -18,6 +18,8 @@ class Regression:
 
     def __init__(self, x, y, prior_prob=0.1, prior_variance=0.25):
         self.n, self.d = x.shape
+        # Columns past this one are nuisances, which only the sampler knows of.
+        self.counted = self.d
         self.precision = np.broadcast_to(1 / prior_variance, self.d)
         self.a = x.T @ x + np.diag(self.precision)
         self.xty, self.yty = x.T @ y, y @ y

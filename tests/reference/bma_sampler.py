@@ -9,21 +9,25 @@ CHAINS, BURN_IN, BATCHES = 8, 48, 8
 class Chain:
     """`loadings` holds the coefficients of each column, and then of y, regressed on the members."""
 
-    def __init__(self, regression, min_size, max_size, random):
-        self.regression, self.random = regression, random
+    def __init__(self, regression, min_size, max_size, random, start=None, burn_in=BURN_IN):
+        self.regression, self.random, self.max_size = regression, random, max_size
+        slots = max_size + regression.d - regression.counted
         self.products = np.column_stack([regression.a, regression.xty])
         self.members = []
-        self.loadings = np.zeros((max_size, regression.d + 1))
-        self.inverse = np.zeros((max_size, max_size))
+        self.loadings = np.zeros((slots, regression.d + 1))
+        self.inverse = np.zeros((slots, slots))
         self.variance = np.append(regression.a.diagonal(), regression.yty)
         self.residual = np.append(regression.xty, regression.yty)
-        self.slots = random.choice(regression.d, max_size, replace=False).tolist()
-        for column in self.slots:
+        full = burn_in // 4 if start is None else 0
+        start = (
+            random.choice(regression.counted, max_size, replace=False).tolist() if start is None else start
+        )
+        self.slots = start + [None] * (slots - len(start))
+        for column in start:
             self.add(column)
-        self.min_size = max_size
-        self.run(BURN_IN // 4)
-        self.min_size = min_size
-        self.run(BURN_IN - BURN_IN // 4)
+        for self.min_size, sweeps in ((max_size, full), (min_size, burn_in - full)):
+            if sweeps:
+                self.run(sweeps)
 
     def add(self, column):
         k = len(self.members)
@@ -63,12 +67,17 @@ class Chain:
         logs = np.empty(regression.d + 1)
         logs[:-1] = regression.log_entry - 0.5 * (np.log(variance) + regression.n * np.log1p(-explained))
         logs[self.members] = -np.inf
-        logs[-1] = np.log(len(self.slots) - size) if size >= self.min_size else -np.inf
+        logs[-1] = np.log(len(self.slots) - size)
+        counted = sum(member < regression.counted for member in self.members)
+        if counted < self.min_size:
+            logs[regression.counted :] = -np.inf
+        elif counted == self.max_size:
+            logs[: regression.counted] = -np.inf
         weights = np.exp(logs - logs.max())
         return weights / weights.sum()
 
-    def run(self, sweeps):
-        """Two estimates of the MIPs: by being in the model, and by entering it."""
+    def run(self, sweeps, draws=None):
+        """Two estimates of the MIPs: by being in the model, and by entering it. Models join `draws`."""
         d, slots = self.regression.d, self.slots
         held, entries, chances = [], np.zeros(d + 1), None
         for uniforms in self.random.random((sweeps, len(slots))).tolist():
@@ -84,6 +93,8 @@ class Chain:
                     slots[slot] = int(chances.cumsum().searchsorted(uniform - chances[-1], side="right"))
                     self.add(slots[slot])
                     chances = None
+            if draws is not None:
+                draws.append(self.members.copy())
         return (np.bincount(held, minlength=d) + entries[:-1]) / (len(slots) * sweeps), entries[:-1] / sweeps
 
 
@@ -99,16 +110,18 @@ def estimate(batches):
     return np.minimum(mixed.mean((0, 1)), 1), np.sqrt(variance)
 
 
-def sample(regression, min_size, max_size, precision, seed):
+def sample(regression, min_size, max_size, precision, seed, draws=None):
     """The MIPs, their standard errors, and the sweeps that it took to reach `precision`."""
     streams = np.random.default_rng(seed).spawn(CHAINS)
     chains = [Chain(regression, min_size, max_size, random) for random in streams]
-    length, batches = int(0.1 / precision), np.empty((CHAINS, 0, 2, regression.d))
+    length, batches = max(1, int(0.1 / precision)), np.empty((CHAINS, 0, 2, regression.d))
     while True:
         more = max(2, BATCHES - batches.shape[1])
-        batches = np.concatenate([batches, [[chain.run(length) for _ in range(more)] for chain in chains]], 1)
+        batches = np.concatenate(
+            [batches, [[chain.run(length, draws) for _ in range(more)] for chain in chains]], 1
+        )
         mip, se = estimate(batches)
-        if se.max() <= precision:
+        if se[: regression.counted].max() <= precision:
             return mip, se, CHAINS * batches.shape[1] * length
         if batches.shape[1] == 2 * BATCHES:
             length, batches = 2 * length, (batches[:, ::2] + batches[:, 1::2]) / 2

@@ -76,7 +76,7 @@ def bma(
         search: How to explore the models. The robust model samples. For the published one, auto enumerates
             up to 250 million, and otherwise samples.
         iterations: The moves of the shotgun (100,000 by default), or the most sweeps of the sampler.
-        precision: The standard error of the MIPs at which the sampler stops. By default 0.003, or
+        precision: The standard error of the MIPs at which the sampler stops. By default 0.002, or
             0.001 for the published model.
         permutations: Permutations for the p-values, which test that no exposure is causal.
         group_r: The correlation from which exposures are grouped with a leading one.

@@ -16,6 +16,7 @@ import numpy as np
 
 from omicmr import _core
 from omicmr.base.types import Floats, Ints
+from omicmr.methods.bma.calibration import principal_components
 from omicmr.methods.bma.search import (
     MAX_SIZE,
     PILOT_PRECISION,
@@ -175,9 +176,7 @@ class RobustRegression:
 
     def _ridge(self, prior: ExposurePriors) -> tuple[Floats, Residuals]:
         """The leverage and the residuals of a fit to all the exposures, each with its prior's average variance."""
-        left, singular, _ = np.linalg.svd(
-            self.x * np.sqrt(prior.probability * prior.variance), full_matrices=False
-        )
+        left, singular, _ = principal_components(self.x * np.sqrt(prior.probability * prior.variance))
         kept = singular**2 / (1 + singular**2)
         leverage = left**2 @ kept
         residuals = (self.y - left @ (kept * (self.y @ left))) / np.sqrt(np.maximum(1 - leverage, 1e-12))
@@ -235,9 +234,9 @@ class RobustRegression:
     def _latent_trait(self, prior: ExposurePriors) -> tuple[Floats, Floats]:
         """Its variance along each principal component, in residual variances, and the columns' coordinates."""
         (n, exposures), noise = self.x.shape, self.residuals.variance
-        left, singular, right = np.linalg.svd(self._design[:, :exposures], full_matrices=False)
+        left, singular, right = principal_components(self._design[:, :exposures])
         variance = self.settings.outside_causes * prior.variance.mean()
-        if n > exposures and singular[-1] > 1e-8 * singular[0]:
+        if n > exposures == len(singular):
             # Like each exposure, it has a part that the others lack, for which the residuals must have room.
             own = np.median(1 / (right.T**2 @ singular**-2)) / (n - exposures + 1)
             variance = min(variance, (noise * (1 + 2 * np.sqrt(2 / n)) - 1) / own)

@@ -26,7 +26,7 @@ MAX_ITERATIONS = 10**10
 PRIOR_PROB = 0.1
 # Measuring more traits does not add causes, so the robust model expects no more than this.
 MAX_EXPECTED_CAUSES = 5
-ROBUST_PRECISION = 0.003
+ROBUST_PRECISION = 0.002
 PRIOR_RULES = {
     "prior_prob": (1e-12, 1 - 1e-12, "above 0 and below 1"),
     "prior_variance": (1e-12, 1e12, "from 1e-12 to 1e12"),

@@ -1,0 +1,113 @@
+"""The default model of `bma`, on real data and on the design with error."""
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import omicmr
+from omicmr.simulation.metabolites import metabolite_panel
+from tests.bma_data import AMD_30, AMD_49, amd_exposures, nmr_panel
+
+
+def run(wide, **settings):
+    return omicmr.bma(wide, **{"outcome": "outcome", "skip": "sensitivity", "precision": 0.01, **settings})
+
+
+@pytest.mark.parametrize("with_errors", [True, False])
+def test_on_amd_xl_hdl_c_leads_and_the_lipc_variant_is_an_outlier(shared, with_errors):
+    result = run(AMD_49 if with_errors else AMD_30, outcome="amd", exposures=amd_exposures())
+    assert result.exposures.exposure[0] == "XL.HDL.C"
+    assert result.groups.mip[0] > 0.8
+    assert result.details["amd"]["flagged"] == ["rs261342"]
+    assert_frame_equal(result.exposures_unflagged, result.exposures)
+    assert any("taken as exact" in note for note in result.notes) != with_errors
+
+
+def test_weak_exposures_and_near_copies_stay_and_the_published_model_lists_its_twins(shared):
+    wide = nmr_panel(["LDL.C", "L.LDL.C", "M.LDL.C", "L.LDL.CE", "HDL.C", "Urea"])
+    robust, published = run(wide, outcome="amd"), run(wide, outcome="amd", model="published", precision=None)
+    assert len(robust.exposures) == 6
+    assert {"LDL.C", "Urea"} <= set(published.dropped.trait)
+    assert sum("LDL.C" in members.split(",") for members in published.groups.exposures) == 1
+
+
+def test_the_files_that_simulate_writes_give_the_causes_with_odds_ratios(cli, tmp_path):
+    data = tmp_path / "data"
+    assert (
+        cli(
+            "simulate", "bma-error", "--variation", "selected", "--causes", 2, "--outliers", 8, "--out", data
+        ).exit_code
+        == 0
+    )
+    truth = omicmr.load(data).truth.query("causal").set_index("exposure").effect
+    result = run(data / "wide.tsv", error_correlation=data / "error_correlation.tsv", outcome_type="binary")
+    likely = result.exposures.query("mip > 0.9").set_index("exposure").sort_index()
+    np.testing.assert_allclose(likely.effect, truth, atol=0.12)
+    np.testing.assert_allclose(likely.odds_ratio_high, np.exp(likely.effect_high))
+    assert result.exposures.query("mip < 0.2 and fdr > 0.05").effect.isna().all()
+    independent = run(data / "wide.tsv")
+    assert independent.exposures.odds_ratio.isna().all()
+    assert (result.design.conditional_f > independent.design.conditional_f).all()
+
+
+def test_many_unmeasured_causes_are_reported_and_nothing_is_picked_for_them():
+    wide = metabolite_panel(200, 30, ()).wide
+    wide["beta_disease"] += wide.filter(like="beta_M") @ np.random.default_rng(1).normal(0, 0.15, 30)
+    wide["beta_disease"] += np.random.default_rng(2).normal(0, 0.02, 200)
+    result = run(wide, outcome="disease")
+    assert result.outcomes.outside_prob[0] > 0.9
+    assert any("the panel does not explain" in note for note in result.notes)
+    assert result.outcomes.picked[0] == 0 < run(wide, outcome="disease", outside_prob=0).outcomes.picked[0]
+
+
+def test_three_causes_of_three_are_not_taken_for_an_outside_one():
+    result = run(metabolite_panel(100, 3).wide, outcome="disease")
+    assert result.exposures.mip.min() > 0.99
+    assert result.details["disease"]["outside_prob"] is None
+
+
+def test_the_robust_model_holds_its_level_where_the_published_one_does_not(shared):
+    scenario = {
+        "errors": "independent",
+        "exposure_people": 25_000,
+        "outcome_precision": 5,
+        "outliers": 8,
+        "causes": 4,
+    }
+    result = omicmr.evaluate(
+        "bma-error", matrix=nmr_panel(amd_exposures()), outcome="amd", replicates=30, **scenario
+    )
+    robust, published = (row for _, row in result.summary.iterrows())
+    assert max(robust.fdr, robust.group_fdr) < 0.12 < 0.25 < published.fdr
+    assert robust.group_power > 0.2
+    assert result.calibration.query("level == 'exposure'")["count"].sum() == 2 * 30 * 30
+
+
+def test_a_scenario_depends_neither_on_the_others_nor_on_the_threads():
+    common = {
+        "panels": "40x8",
+        "replicates": 3,
+        "exposure_people": 25_000,
+        "outcome_precision": 5,
+        "outliers": 0,
+    }
+    common |= {"errors": "correlated", "methods": ["robust_unknown", "published_unflagged"], "causes": [0, 1]}
+    alone = omicmr.evaluate("bma-error", variations="outside", threads=1, **common).summary
+    among = omicmr.evaluate("bma-error", variations=["overlap", "outside"], threads=2, **common).summary
+    assert_frame_equal(among[4:].reset_index(drop=True), alone, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"variation": "typo"}, "cannot be typo"),
+        ({"causes": 30}, "from 0 to 28"),
+        ({"causes": 0, "variation": "outside"}, "1 or more"),
+        ({"outliers": 99}, "a quarter"),
+        ({"outcome": "amd"}, "both or neither"),
+        ({"matrix": metabolite_panel().wide.filter(regex="variant|beta_")}, "se_ or p_ columns"),
+    ],
+)
+def test_bad_designs_are_refused(settings, message):
+    with pytest.raises(omicmr.InputError, match=message):
+        omicmr.simulate("bma-error", **settings)
