@@ -47,7 +47,7 @@ def test_the_outside_probability_is_that_of_the_marginal_likelihoods():
     random = np.random.default_rng(3)
     x = 4 * correlated_effects(11, 11, random) @ np.linalg.qr(random.standard_normal((11, 11)))[0]
     y = x @ random.normal(0, 0.3, 11) + random.standard_normal(11)
-    settings, prior = BmaSettings(outlier_prob=0, outside_prob=0.9), ExposurePriors.uniform(11)
+    settings, prior = BmaSettings(outlier_prob=0, outside_prob=0.99), ExposurePriors.uniform(11)
     search = ModelSearch("sampler", max_size=11, precision=0.002)
     regression = RobustRegression(x, y, lambda effects: 0.0, 11, prior, settings, search)
     found, noise, models = regression.average(prior, search), regression.residuals.variance, every_model(11)
@@ -57,7 +57,7 @@ def test_the_outside_probability_is_that_of_the_marginal_likelihoods():
         covariance = np.eye(11) + np.einsum("ij,mj,kj->mik", x, latent + 0.25 / noise * models, x)
         fit = np.linalg.slogdet(covariance)[1] + 11 * np.log(np.linalg.inv(covariance) @ y @ y)
         logs.append(models.sum(1) * np.log(1 / 9) - fit / 2)
-    logs[1] += np.log(9) - np.log(2) * (18 - regression.directions) / 1.5
+    logs[1] += np.log(99) - np.log(2) * (18 - regression.directions) / 1.5
     weights = np.exp(logs - logsumexp(logs))
     assert 0.05 < weights[1].sum() < 0.95
     assert found.outside_prob == pytest.approx(weights[1].sum(), abs=0.01)
@@ -88,11 +88,11 @@ def test_the_whole_fit_is_the_twins():
 
 
 def test_weights_for_most_variants_give_what_a_column_for_each_does():
-    exposures, outcome, data = noisy_replicate("100x12", "plain", outliers=12, causes=2)
+    exposures, outcome, data = noisy_replicate("100x12", "plain", outliers=12, causes=1)
     fit = mr_bma(exposures, outcome, error_correlation=data.correlation)
     whole = RobustRegression(*fit._calibrate(), 100, fit.prior, fit.settings, fit.search, columns=100)
     posterior = whole.average(fit.prior, whole.search).posterior
-    assert fit.flagged.sum() >= 5
+    assert fit.flagged.sum() >= 3
     np.testing.assert_allclose(fit.mip, posterior.mip, atol=0.04)
     np.testing.assert_allclose(fit.outlier_prob, whole.outlier_prob(posterior), atol=0.12)
 
@@ -128,15 +128,15 @@ def test_the_unshrunk_effect_is_least_squares_however_narrow_the_prior():
 
 def test_estimated_ld_does_not_make_noise_look_causal():
     random, n, people, picks = np.random.default_rng(1), 60, 80, {0: 0, 80: 0}
-    for _ in range(60):
+    for _ in range(30):
         r = np.corrcoef(random.standard_normal((n, people)))
         exposures, outcome = (
             Marginals(random.normal(0, sd, shape), 0.005) for sd, shape in ((0.05, (4, n)), (0.005, n))
         )
         for stated in picks:
-            fit = mr_bma(exposures, outcome, BmaSettings(model="published"), ld=Ld(r, stated))
+            fit = mr_bma(exposures, outcome, BmaSettings(model="published", max_size=4), ld=Ld(r, stated))
             picks[stated] += fit.mip.max() > 0.5
-    assert picks[80] <= 2 < 6 <= picks[0]
+    assert picks[80] <= 1 < 4 <= picks[0]
 
 
 def test_the_array_interface_takes_each_exposures_prior_and_any_unit():

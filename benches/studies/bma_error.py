@@ -1,0 +1,69 @@
+"""MR-BMA's error rates when the exposures' effects carry error, on panels of real metabolites.
+
+Give the parts to run, of those in `STUDIES`. All of them take about a quarter of an hour of one core.
+"""
+
+import sys
+
+import pandas as pd
+
+import omicmr
+from tests.bma_data import amd_exposures, nmr_panel, read
+from tests.shared import SHARED
+
+SEED = 2027
+# The prior odds of an outside cause were chosen on these 30, so no study judges by them.
+TUNING = """Bis.DB.ratio Bis.FA.ratio CH2.DB.ratio CH2.in.FA DB.in.FA DHA FAw3 FAw6 FAw79S Free.C L.HDL.L L.LDL.C
+L.LDL.CE L.VLDL.CE L.VLDL.FC L.VLDL.L L.VLDL.P L.VLDL.PL LA M.HDL.CE M.HDL.FC M.HDL.L M.HDL.PL M.VLDL.CE M.VLDL.FC
+M.VLDL.L M.VLDL.P MUFA PC S.HDL.L"""
+ONE = {"errors": "correlated", "exposure_people": 25_000, "outcome_precision": 5, "outliers": 0, "causes": 4}
+BOTH = ["robust", "robust_unknown"]
+SELECTED = ONE | {"variations": "selected", "methods": BOTH}
+STUDIES = {
+    "grid": [("held out", {"methods": BOTH})],
+    "published": [("held out", {"methods": "published_unflagged", "causes": 4, "outliers": 8})],
+    "selected": [
+        (panel, SELECTED | change)
+        for panel in ("AMD", "held out")
+        for change in (
+            {"methods": [*BOTH, "published"]},
+            {"causes": 1},
+            {"outliers": 8},
+            {"outliers": 8, "exposure_people": 250_000},
+            {"errors": "independent", "methods": ["robust", "published"]},
+            {"outcome_precision": 20},
+            {"variations": "outside", "methods": [*BOTH, "published"]},
+            {
+                "variations": "overlap",
+                "causes": [0, 4],
+                "outcome_precision": 1,
+                "methods": ["robust", "published"],
+            },
+            {"variations": "plain", "causes": 1, "methods": "robust"},
+        )
+    ],
+}
+
+
+def panels():
+    """The AMD paper's 30 metabolites, and 30 that neither that paper nor the tuning used."""
+    others = set(read(SHARED / "data/nmr118/metabolites.tsv").column) - {*amd_exposures(), *TUNING.split()}
+    held_out = pd.Series(sorted(others)).sample(30, random_state=SEED).sort_values()
+    return {"AMD": nmr_panel(amd_exposures()), "held out": nmr_panel(list(held_out))}
+
+
+def run(name, matrices):
+    summaries, bands = [], []
+    for panel, settings in STUDIES[name]:
+        result = omicmr.evaluate(
+            "bma-error", matrix=matrices[panel], outcome="amd", seed=SEED, threads=1, **settings
+        )
+        summaries.append(result.summary.assign(panel=panel))
+        bands.append(result.calibration.assign(study=len(bands)))
+    for table in (summaries, bands):
+        print(pd.concat(table).to_csv(sep="\t", index=False, float_format="%.3f"), flush=True)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or STUDIES:
+        run(part, panels())
