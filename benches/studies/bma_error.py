@@ -20,7 +20,8 @@ ONE = {"errors": "correlated", "exposure_people": 25_000, "outcome_precision": 5
 BOTH = ["robust", "robust_unknown"]
 SELECTED = ONE | {"variations": "selected", "methods": BOTH}
 STUDIES = {
-    "grid": [("held out", {"methods": BOTH})],
+    "grid": [("held out", {"methods": "robust"})],
+    "unknown": [("held out", {"methods": "robust_unknown"})],
     "published": [("held out", {"methods": "published_unflagged", "causes": 4, "outliers": 8})],
     "selected": [
         (panel, SELECTED | change)
@@ -52,18 +53,12 @@ def panels():
     return {"AMD": nmr_panel(amd_exposures()), "held out": nmr_panel(list(held_out))}
 
 
-def run(name, matrices):
-    summaries, bands = [], []
-    for panel, settings in STUDIES[name]:
-        result = omicmr.evaluate(
-            "bma-error", matrix=matrices[panel], outcome="amd", seed=SEED, threads=1, **settings
-        )
-        summaries.append(result.summary.assign(panel=panel))
-        bands.append(result.calibration.assign(study=len(bands)))
-    for table in (summaries, bands):
-        print(pd.concat(table).to_csv(sep="\t", index=False, float_format="%.3f"), flush=True)
-
-
 if __name__ == "__main__":
+    matrices = panels()
     for part in sys.argv[1:] or STUDIES:
-        run(part, panels())
+        for panel, settings in STUDIES[part]:
+            result = omicmr.evaluate(
+                "bma-error", matrix=matrices[panel], outcome="amd", seed=SEED, threads=1, **settings
+            )
+            for table in (result.summary.assign(panel=panel), result.calibration):
+                print(table.to_csv(sep="\t", index=False, float_format="%.3f"), flush=True)

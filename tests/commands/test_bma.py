@@ -348,5 +348,5 @@ def test_each_flag_changes_the_result(wide):
     changes.append({"ld": pd.DataFrame(r), "ld_variants": labels.sample(frac=1, random_state=1)})
     changes.append({"ld": pd.DataFrame(r), "ld_variants": labels, "ld_people": 100})
     changes.append({"wide": metabolite_panel().wide, "outside_prob": 0})
-    # It only lifts a refusal, which another test sees.
-    assert_each_flag_counts(omicmr.bma, base | {"independent": False}, changes)
+    # These two only lift refusals and losses, which other tests see.
+    assert_each_flag_counts(omicmr.bma, base | {"independent": False, "forward_strand": False}, changes)

@@ -35,7 +35,7 @@ def test_the_files_that_simulate_writes_give_the_causes_with_odds_ratios(cli, tm
     data = tmp_path / "data"
     assert (
         cli(
-            "simulate", "bma-error", "--variation", "selected", "--causes", 2, "--outliers", 8, "--out", data
+            "simulate", "bma-error", "--variation", "selected", "--causes", 1, "--outliers", 8, "--out", data
         ).exit_code
         == 0
     )

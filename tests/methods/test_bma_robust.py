@@ -45,19 +45,19 @@ def test_the_sizes_bind_the_exposures_and_not_the_nuisances(sizes):
 
 def test_the_outside_probability_is_that_of_the_marginal_likelihoods():
     random = np.random.default_rng(3)
-    x = 4 * correlated_effects(11, 11, random) @ np.linalg.qr(random.standard_normal((11, 11)))[0]
-    y = x @ random.normal(0, 0.3, 11) + random.standard_normal(11)
-    settings, prior = BmaSettings(outlier_prob=0, outside_prob=0.99), ExposurePriors.uniform(11)
+    x = 20 * np.linalg.qr(random.standard_normal((30, 11)))[0]
+    y = x[:, :5] @ [0.5, 0.3, -0.4, 0.3, 0.2] + 1.5 * random.standard_normal(30)
+    settings, prior = BmaSettings(outlier_prob=0, outside_prob=0.9), ExposurePriors.uniform(11)
     search = ModelSearch("sampler", max_size=11, precision=0.002)
-    regression = RobustRegression(x, y, lambda effects: 0.0, 11, prior, settings, search)
+    regression = RobustRegression(x, y, lambda effects: 0.0, 30, prior, settings, search)
     found, noise, models = regression.average(prior, search), regression.residuals.variance, every_model(11)
     own = regression._latent.sum() / (x**2).sum()
     logs = []
     for latent in (0, own):
-        covariance = np.eye(11) + np.einsum("ij,mj,kj->mik", x, latent + 0.25 / noise * models, x)
-        fit = np.linalg.slogdet(covariance)[1] + 11 * np.log(np.linalg.inv(covariance) @ y @ y)
+        covariance = np.eye(30) + np.einsum("ij,mj,kj->mik", x, latent + 0.25 / noise * models, x)
+        fit = np.linalg.slogdet(covariance)[1] + 30 * np.log(np.linalg.inv(covariance) @ y @ y)
         logs.append(models.sum(1) * np.log(1 / 9) - fit / 2)
-    logs[1] += np.log(99) - np.log(2) * (18 - regression.directions) / 1.5
+    logs[1] += np.log(9) - np.log(2) * (18 - regression.directions) / 1.5
     weights = np.exp(logs - logsumexp(logs))
     assert 0.05 < weights[1].sum() < 0.95
     assert found.outside_prob == pytest.approx(weights[1].sum(), abs=0.01)

@@ -64,7 +64,7 @@ class Weighted:
         """The outliers' probabilities, the residual variance and its hidden part."""
         regression, draws = self.regression(self.columns), []
         mip = bma_sampler.sample(regression, 0, min(self.d, MAX_SIZE), precision, seed, draws)[0]
-        draws = draws[:: max(1, len(draws) // 512)]
+        draws = draws[:: max(1, len(draws) // 1024)]
         theta = np.zeros((len(draws), regression.d))
         for rows, models in by_size(draws):
             theta[rows[:, None], models] = regression.score(models)[1]
@@ -79,12 +79,13 @@ class Weighted:
         """The regressions with more and more of the latent trait, and the log odds of their empty models."""
         u, sigma, vt = np.linalg.svd(self.columns[:, : self.d], full_matrices=False)
         size = OUTSIDE_CAUSES * PRIOR_VARIANCE
+        if (sigma**2 / (sigma**2 + self.d * self.variance / size)).sum() < 8:
+            return [self.regression(self.columns)], np.nan
         if self.n > self.d and sigma[-1] > 1e-8 * sigma[0]:
             own = np.median(1 / (vt.T**2 @ sigma**-2)) / (self.n - self.d + 1)
             size = min(size, (self.variance * (1 + 2 * np.sqrt(2 / self.n)) - 1) / own)
         latent = size / self.variance * sigma**2 / self.d
-        if (directions := (latent / (1 + latent)).sum()) < 8:
-            return [self.regression(self.columns)], np.nan
+        directions = (latent / (1 + latent)).sum()
         along = u.T @ self.columns
         rungs = [self.regression(self.columns - u * (1 - (1 + s * latent) ** -0.5) @ along) for s in LADDER]
         fit = self.n * np.log(rungs[0].yty / rungs[-1].yty) - np.log1p(latent).sum()
@@ -109,7 +110,7 @@ def outside_probability(rungs, log_base, max_size, precision, seed):
     """By the geometric bridge from rung to rung, with its standard error."""
     ladders = []
     for random in np.random.default_rng(seed).spawn(bma_sampler.CHAINS):
-        chains = [bma_sampler.Chain(rungs[0], 0, max_size, random, burn_in=32)]
+        chains = [bma_sampler.Chain(rungs[0], 0, max_size, random, burn_in=16)]
         for rung in rungs[1:]:
             chains.append(bma_sampler.Chain(rung, 0, max_size, random, chains[-1].members.copy(), 6))
         ladders.append(chains)
@@ -140,7 +141,7 @@ def fit(bx, bx_se, by, by_se, errors, precision, seed):
     residuals = (y - x @ (solved @ y)) / np.sqrt(1 - leverage)
     variance = max(1, (np.median(np.abs(residuals)) / 0.6745) ** 2)
     state = outlier_chance(residuals**2 / variance), variance, 0
-    for pilot_precision in (0.1, max(precision, 0.02)):
+    for pilot_precision in (0.1, min(max(precision, 0.02), 5 * precision)):
         state = Weighted(x, y, leverage, *state).pilot(pilot_precision, seed, hidden_variance)
     weighted = Weighted(x, y, leverage, *state)
     rungs, log_base = weighted.ladder()

@@ -113,7 +113,8 @@ def estimate(batches):
 def sample(regression, min_size, max_size, precision, seed, draws=None):
     """The MIPs, their standard errors, and the sweeps that it took to reach `precision`."""
     streams = np.random.default_rng(seed).spawn(CHAINS)
-    chains = [Chain(regression, min_size, max_size, random) for random in streams]
+    burn_in = 16 if precision >= 0.02 else BURN_IN
+    chains = [Chain(regression, min_size, max_size, random, burn_in=burn_in) for random in streams]
     length, batches = max(1, int(0.1 / precision)), np.empty((CHAINS, 0, 2, regression.d))
     while True:
         more = max(2, BATCHES - batches.shape[1])

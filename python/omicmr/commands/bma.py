@@ -38,6 +38,7 @@ def bma(
     ld_variants: Table | None = None,
     ld_people: int | None = None,
     independent: bool = False,
+    forward_strand: bool = False,
     min_size: int = 0,
     max_size: int | None = None,
     search: Literal["auto", "exact", "shotgun", "sampler"] = "auto",
@@ -113,8 +114,8 @@ def bma(
     )
     require(rescale or trait_sd is None, "`trait_sd` has no effect with `skip` rescale. Drop one.")
     require(
-        ld is not None or (ld_variants is None and ld_people is None),
-        "`ld_variants` and `ld_people` describe `ld`. Give `ld` too.",
+        ld is not None or (ld_variants is None and ld_people is None and not forward_strand),
+        "`ld_variants`, `ld_people` and `forward_strand` describe `ld`. Give `ld` too.",
     )
     require(ld is None or not independent, "`independent` says that no `ld` is needed. Drop one.")
 
@@ -133,7 +134,9 @@ def bma(
         sds=dict(_parse_sd(entry, table) for entry in as_list(trait_sd)),
         ld=None
         if ld is None
-        else align_wide_ld(table, candidates + outcomes, read_ld_matrix(ld, ld_variants), ld_people),
+        else align_wide_ld(
+            table, candidates + outcomes, read_ld_matrix(ld, ld_variants), ld_people, forward_strand
+        ),
         independent=independent,
         seed=seed,
         threads=threads,

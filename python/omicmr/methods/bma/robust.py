@@ -33,10 +33,10 @@ from omicmr.methods.bma.summaries import DrawnFits, fit_draws
 OUTLIER_COLUMNS = 24
 # A variant of high leverage may hide its direct effect, however ordinary it looks in the pilot.
 MIN_DOUBT = 0.01
-# The first pilot starts from a ridge fit, and the second from the first.
-PILOTS = 2
+# A pilot's Monte Carlo error, over that of the fit. The pilot's own error adds little to the fit's.
+PILOT_ERROR = 5
 # The residuals of this many of a pilot's draws decide the weights.
-RESIDUAL_DRAWS = 512
+RESIDUAL_DRAWS = 1024
 # With fewer resolved directions, the data would only hand back the prior odds of an outside cause.
 MIN_DIRECTIONS = 8
 # Those odds count in full from this many directions, and halve with every 1.5 fewer.
@@ -112,17 +112,17 @@ class RobustRegression:
         self.x, self.y, self.observations, self.settings = x, y, observations, settings
         self._columns = columns if settings.outlier_prob else 0
         self._leverage, residuals = self._ridge(prior)
-        for number in range(PILOTS):
+        # The first pilot starts from the ridge fit, and the second from the first.
+        for precision in (0.1, min(max(search.precision, PILOT_PRECISION), PILOT_ERROR * search.precision)):
             self._adopt(residuals)
-            pilot = pilot_of(search, max(search.precision, PILOT_PRECISION if number else 0.1))
+            pilot = pilot_of(search, precision)
             problem = self._problem(self._products, prior)
             found = explore(problem, pilot)
             search = replace(search, max_size=found.search.max_size)
             residuals = self._residuals(problem, found, hidden_variance)
         self._adopt(residuals)
         self.search = search
-        self._latent, self._coordinates = self._latent_trait(prior)
-        self.directions = float((self._latent / (1 + self._latent)).sum())
+        self.directions, self._latent, self._coordinates = self._latent_trait(prior)
 
     def average(self, prior: ExposurePriors, search: ModelSearch) -> Mixture:
         search = replace(search, keep=0)
@@ -231,21 +231,23 @@ class RobustRegression:
         chance[self.suspects] = pilot.nuisance_mip
         return Residuals(chance, max(1.0, float(variances.mean())), hidden)
 
-    def _latent_trait(self, prior: ExposurePriors) -> tuple[Floats, Floats]:
-        """Its variance along each principal component, in residual variances, and the columns' coordinates."""
+    def _latent_trait(self, prior: ExposurePriors) -> tuple[float, Floats, Floats]:
+        """`directions`, the trait's variance along each component over the residuals', and the columns' scores."""
         (n, exposures), noise = self.x.shape, self.residuals.variance
         left, singular, right = principal_components(self._design[:, :exposures])
         variance = self.settings.outside_causes * prior.variance.mean()
+        spectrum = singular**2 / exposures / noise
+        directions = _resolved(variance * spectrum)
         if n > exposures == len(singular):
             # Like each exposure, it has a part that the others lack, for which the residuals must have room.
             own = np.median(1 / (right.T**2 @ singular**-2)) / (n - exposures + 1)
             variance = min(variance, (noise * (1 + 2 * np.sqrt(2 / n)) - 1) / own)
-        return variance / noise * singular**2 / exposures, left.T @ self._design
+        return directions, variance * spectrum, left.T @ self._design
 
     def _ladder(self, plain: Problem, prior: ExposurePriors) -> tuple[list[Problem], float]:
         """The regressions with more and more of the latent trait, and the odds of the last one's empty model."""
         rungs = [plain, *(self._problem(products, prior) for products in self._rung_products)]
-        halvings = max(0, FULL_DIRECTIONS - self.directions) / DIRECTIONS_PER_HALVING
+        halvings = max(0, FULL_DIRECTIONS - _resolved(self._latent)) / DIRECTIONS_PER_HALVING
         prior_odds = self.settings.outside_prob / (1 - self.settings.outside_prob) / 2**halvings
         fit = self.observations * np.log(plain.yty / rungs[-1].yty) - np.log1p(self._latent).sum()
         return rungs, float(np.log(prior_odds) + fit / 2)
@@ -286,6 +288,11 @@ def _mix(
         sweeps=sweeps + sum(part.sweeps for _, _, part in parts),
         draws=None,
     )
+
+
+def _resolved(variances: Floats) -> float:
+    """The number of components along which a trait with these variances stands out from the residuals."""
+    return float((variances / (1 + variances)).sum())
 
 
 def _thin(counts: Ints, total: float) -> Ints:

@@ -16,7 +16,7 @@ use crate::{Control, Result};
 
 pub type Rung = Regression<DMatrix<f64>>;
 
-const BURN_IN: u64 = 32;
+const BURN_IN: u64 = 16;
 /// A rung starts from the model of the one below, which is nearly right for it.
 const RUNG_BURN_IN: u64 = 6;
 const FIRST_SWEEPS: u64 = 8;

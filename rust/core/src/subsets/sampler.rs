@@ -12,6 +12,9 @@ use crate::{Control, Result};
 
 pub(crate) const CHAINS: usize = 8;
 const BURN_IN: u64 = 48;
+/// A rough run, which seeks no best models, may start sooner.
+const ROUGH_BURN_IN: u64 = 16;
+const ROUGH_PRECISION: f64 = 0.02;
 /// A chain holds from this many batches to twice as many, when they are joined in pairs.
 const BATCHES: usize = 8;
 /// Effects and sizes need less precision, so only one sweep in this many adds to them.
@@ -49,8 +52,10 @@ pub fn sample<G: Gram + Sync>(
 ) -> Result<Sample> {
     let columns = regression.columns();
     let sizes = sizes.within(regression.candidates().len())?;
+    let rough = keep == 0 && stopping.precision >= ROUGH_PRECISION;
+    let burn_in = if rough { ROUGH_BURN_IN } else { BURN_IN };
     let start = |index| Run {
-        chain: Chain::new(regression, sizes, BURN_IN, stream(seed, index as u64), path),
+        chain: Chain::new(regression, sizes, burn_in, stream(seed, index as u64), path),
         moments: Moments::new(columns, sizes),
         batches: Vec::new(),
         draws: Vec::new(),
