@@ -57,7 +57,7 @@ def test_the_outside_probability_is_that_of_the_marginal_likelihoods():
         covariance = np.eye(30) + np.einsum("ij,mj,kj->mik", x, latent + 0.25 / noise * models, x)
         fit = np.linalg.slogdet(covariance)[1] + 30 * np.log(np.linalg.inv(covariance) @ y @ y)
         logs.append(models.sum(1) * np.log(1 / 9) - fit / 2)
-    logs[1] += np.log(9) - np.log(2) * (18 - regression.directions) / 1.5
+    logs[1] += np.log(9) - np.log(2) * (18 - (regression._latent / (1 + regression._latent)).sum()) / 1.5
     weights = np.exp(logs - logsumexp(logs))
     assert 0.05 < weights[1].sum() < 0.95
     assert found.outside_prob == pytest.approx(weights[1].sum(), abs=0.01)
