@@ -35,4 +35,4 @@ def test_notes_are_said_once_with_every_warning_first():
     ]
     lines = repr(omicmr.Result({}, notes)).splitlines()[1:]
     assert lines[:3] == ["Warning: overlap.", "A remark.", "Read file0."]
-    assert len(lines) == 11 and "2,992 more notes" in lines[-1]
+    assert len(lines) == 7 and "2,996 more notes" in lines[-1]

@@ -1,11 +1,12 @@
 """A run's notes, each once, with those that can change a conclusion first."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 _WARNING = "Warning: "
 # How the inputs were read and aligned, which a reader seldom needs, and what the findings already say.
-_ROUTINE = ("Read ", "Matched ", "The other ", "Estimates by status", "Probably outliers")
+_ROUTINE = re.compile(r"Read |Matched |The other \d|Probably outliers|\w+ by status: ok [\d,]+\.$")
 
 
 class Notes(NamedTuple):
@@ -17,5 +18,5 @@ class Notes(NamedTuple):
 def ranked_notes(notes: Iterable[str]) -> Notes:
     ranked = Notes([], [], [])
     for note in dict.fromkeys(notes):
-        ranked[0 if note.startswith(_WARNING) else 2 if note.startswith(_ROUTINE) else 1].append(note)
+        ranked[0 if note.startswith(_WARNING) else 2 if _ROUTINE.match(note) else 1].append(note)
     return ranked

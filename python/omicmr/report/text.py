@@ -12,7 +12,7 @@ from omicmr.report.run import Run
 from omicmr.report.wording import count, printable, shorten
 
 ROWS_SHOWN = 12
-_MAX_NOTES = 10
+_MAX_REMARKS, _MAX_ROUTINE = 8, 4
 # Output that is piped is laid out for this width.
 _DEFAULT_WIDTH = 120
 
@@ -31,10 +31,9 @@ def summary(run: Run, findings: Sequence[str] = (), verdicts: pl.DataFrame | Non
     width = max(shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns, 40)
     wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
     warnings, remarks, routine = ranked_notes(run.notes)
-    notes = [*warnings, *remarks, *routine]
     # Notes hold paths and commands, which must stay whole to be copied.
-    shown = [printable(note) for note in notes[: max(_MAX_NOTES, len(warnings))]]
-    if hidden := len(notes) - len(shown):
+    shown = [printable(note) for note in (*warnings, *remarks[:_MAX_REMARKS], *routine[:_MAX_ROUTINE])]
+    if hidden := len(warnings + remarks + routine) - len(shown):
         shown.append(f"run.json and `notes` have {count(hidden, 'more note')}.")
     parts = (
         "\n".join(wrapper.fill(printable(text)) for text in findings),

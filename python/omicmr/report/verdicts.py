@@ -17,7 +17,7 @@ MEANINGS = {
     "the same variant cannot be ruled out.",
     "shared": "One of a set of genes is likely causal, and the data cannot tell which.",
     "passes": f"Passes a false discovery rate of {FDR:.0%}.",
-    "linked": "Associated with the outcome, but through other variants or another gene.",
+    "linked": "The gene's QTLs are associated with the outcome, but through other variants or another gene.",
     "none": "No evidence, or not tested.",
 }
 FINDINGS = ("causal", "colocalised", "shared", "passes")
@@ -107,7 +107,8 @@ class Verdicts:
 
     @cached_property
     def n_exposures(self) -> int:
-        return len(self.pairs.select("exposure").unique().collect(engine="streaming"))
+        """How many were tested."""
+        return len(self.pairs.filter(IS_TESTED).select("exposure").unique().collect(engine="streaming"))
 
     @cached_property
     def leading_exposure(self) -> dict[str, Any]:

@@ -201,7 +201,7 @@ def name_columns(plot: Plot, axes: "Axes", places: ArrayLike, names: Sequence[st
 
     texts = [shorten(name) for name in names]
     longest = max((text_width(text, FONT) for text in texts), default=0) / 72
-    is_level = longest * len(texts) < 0.65 * axes.bbox.width / axes.figure.dpi
+    is_level = longest * len(texts) < 0.8 * axes.bbox.width / axes.figure.dpi
     axes.set_xticks(np.asarray(places), texts, rotation=0 if is_level else 90)
     plot.grow(0 if is_level else longest - 0.15)
 

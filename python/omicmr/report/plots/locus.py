@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # From the least r² of each band. They darken as it rises.
 _LD_BANDS = ((0.2, "#9ecae1"), (0.4, "#6a8fd0"), (0.6, "#8a4fa8"), (0.8, "#7a0c3f"))
-_LABELLED, _MAX_GENES = 3, 12
+_LABELLED, _MAX_GENES, _FEW_VARIANTS = 3, 12, 50
 _TRACK, _MINOR_TRACK, _RUG = 1.05, 0.7, 0.12
 
 
@@ -158,7 +158,7 @@ def _genes(run: Run, pairs: pl.DataFrame, rivals: int) -> list[_Gene]:
 
 def _draw_by_ld(axes: "Axes", variants: pl.DataFrame, x: Any, y: Any, size: float) -> None:
     band = np.searchsorted([least for least, _ in _LD_BANDS], np.nan_to_num(numbers(variants, "r2")), "right")
-    dots(axes, x[band == 0], y[band == 0], PALE if band.any() else GREY, size)
+    dots(axes, x[band == 0], y[band == 0], PALE if len(x) > _FEW_VARIANTS else GREY, size)
     for number, (least, colour) in enumerate(_LD_BANDS, 1):
         label = f"r² {least:g} to {least + 0.2:.1g}"
         dots(axes, x[band == number], y[band == number], colour, size + 0.6, label=label)
@@ -213,6 +213,8 @@ def _draw_genes(track: "Axes", bars: "Axes", pairs: pl.DataFrame) -> None:
         lw=4,
         capstyle="projecting",
     )
+    # A gene that is short, or given by its start alone, would have no length.
+    dots(track, start[has_body], rows[has_body], colours[has_body].tolist(), marker="s")
     dots(track, lead, rows, SLATE, 5, marker="|", linewidths=0.8, label="Gene's strongest variant")
     name_rows(track, names_of(pairs))
     panel_title(track, "Genes")
