@@ -1,4 +1,4 @@
-"""Building a store, the cost of an input file, and a grid of proteins by outcomes."""
+"""Building a store, and the cost of an input file."""
 
 import shutil
 import tempfile
@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 import omicmr
-from benches.harness import Comparison, Timing, as_flags, timed, timed_cli
-from benches.phenome import WINDOW, Phenome, grid_inputs, proteome
+from benches.harness import Comparison, Timing, timed
+from benches.phenome import WINDOW, Phenome, proteome
 from benches.transcriptomes import transcriptome
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS, SUMSTATS
 from omicmr.io.sumstats import stream_sumstats
@@ -61,20 +61,7 @@ def many_files(scratch):
     )
 
 
-def grid(scratch):
-    few, many = (
-        timed_cli(
-            "cis", *as_flags(grid_inputs(PROTEINS, count)), "--methods", "ivw,abf", "--out", scratch / "cis"
-        )
-        for count in (100, 1000)
-    )
-    baseline = f"11 times its time for 100 outcomes, which peak at {few.peak_mb:,.0f} MB", few.times(11)
-    yield Comparison(
-        "cis --methods ivw,abf", "cli", f"{PROTEINS} proteins by 1,000 outcomes", many, *baseline, 1
-    )
-
-
 def comparisons():
-    for rows in (building, many_files, grid):
+    for rows in (building, many_files):
         with tempfile.TemporaryDirectory() as scratch:
             yield from rows(Path(scratch))

@@ -81,6 +81,12 @@ def test_without_shared_ids_a_chain_lifts_in_either_direction_and_is_asked_for(p
     assert_same_estimates(run(proteome, reference=reference, chain=chain), one_build)
 
 
+def test_exposures_on_both_builds_share_one_table_of_genes(proteome, one_build):
+    is_moved = proteome.proteins.trait.str[-1].astype(int) % 2 == 0
+    both = [on_grch38(proteome.proteins[is_moved]), proteome.proteins[~is_moved]]
+    assert_same_estimates(run(proteome, exposure_stats=both, genes=proteome.genes_on_grch38()), one_build)
+
+
 def test_a_region_moves_with_the_exposures(proteome):
     one = {"genes": None, "exposures": "GENE08", "window": 1_500_000}
     expected = run(proteome, region="1:300000-380000", **one)

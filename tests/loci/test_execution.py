@@ -165,7 +165,7 @@ def test_rows_that_spill_to_disk_in_many_chunks_come_back_whole(study, expected,
     monkeypatch.setattr("omicmr.io.dataframes.BATCH_ROWS", 300)
     sizes = {
         "writing.MAX_CHUNK_ROWS": 700,
-        "scratch.HELD_ROWS": 1000,
+        "query.HELD_ROWS": 1000,
         "writing.BIN_BITS": 15,
         "tiles.MAX_TILE_ROWS": 20,
     }

@@ -65,7 +65,7 @@ def test_a_store_gives_the_files_results_to_single_precision(command, study, tmp
         if command == "link":
             return study.link(exposure_stats=exposures)
         if command == "harmonise":
-            return omicmr.harmonise(**pair, reference=study.reference, outcome="outcome")
+            return omicmr.harmonise(**pair, reference=study.reference, outcome="outcome", exposures="GENE02")
         extra = {"cis": pair | where | {"methods": ["ivw", "abf"]}, "coloc": pair}
         return getattr(omicmr, command)(**extra.get(command, {"sumstats": exposures} | where))
 
@@ -230,3 +230,10 @@ def test_values_beyond_single_precision_are_refused(study, tmp_path):
 
 def test_the_command_line_builds_a_store(gene_files, tmp_path, cli):
     assert "holds 2 traits" in cli("index", *gene_files[:2], "--out", tmp_path / "store").output
+
+
+def test_a_store_remembers_who_was_in_the_study_that_made_it(study, tmp_path):
+    omicmr.assoc(genotypes=study.cohort, phenotype=study.phenotype, region="1:1-9000", out=tmp_path / "a")
+    omicmr.index(tmp_path / "a", out=tmp_path / "store")
+    with pytest.raises(omicmr.InputError, match="people of the outcome cohort"):
+        study.link(exposure_stats=tmp_path / "store", genes=None)

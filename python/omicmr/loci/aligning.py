@@ -17,7 +17,7 @@ from omicmr.harmonisation import Target, align
 from omicmr.harmonisation.alignment import match_sites, reasons_of
 from omicmr.loci.placement import PlacedRows
 from omicmr.store.store import Piece
-from omicmr.store.tiles import Cells
+from omicmr.store.tiles import Cells, Numbers
 
 # A site's fate changes with its frequency only across bands at least this wide.
 _NARROWEST_BAND = 0.15
@@ -145,9 +145,9 @@ class SiteMatcher:
         )
 
 
-def flipped_frequencies(eaf: Floats, sign: Floats) -> Floats:
+def flipped_frequencies(eaf: Numbers, sign: Floats) -> Floats:
     """1 - eaf where the sign is -1, without a branch for each."""
-    return eaf * sign + (sign < 0)
+    return np.asarray(eaf * sign + (sign < 0), np.float64)
 
 
 def merged(parts: Sequence[AlignedRows], n_variants: int) -> AlignedRows:
@@ -166,6 +166,8 @@ def _frequency_ranges(pieces: Sequence[Piece], n_sites: int) -> tuple[Floats, Fl
     """The lowest is NaN if any row has no frequency, and the highest only if none has."""
     lowest, highest = np.full(n_sites, np.inf), np.full(n_sites, np.nan)
     seen = set()
+    low: Numbers
+    high: Numbers
     with np.errstate(invalid="ignore"):
         for tile, codes, site_eaf in pieces:
             if tile.eaf is None:

@@ -182,8 +182,8 @@ class Scan:
             if status and self._needs.min_neg_log10_p is not None and self._has_no_row(trait):
                 status = "no_instruments" if status == "no_variants" else status
             where: tuple[object, ...] = (None, None, None, None, False)
-            at, gene = first.get(trait.name), self._scope.gene_of(trait.trait)
-            if at is not None and self.reference.has_positions:
+            at, gene = first.get(trait.name, -1), self._scope.gene_of(trait.trait)
+            if at >= 0 and self.reference.has_positions:
                 interval = self._windows[at].interval
                 where = *interval, lead, bool(interval.within(MHC))
             span = (gene.start, gene.end) if isinstance(gene, Interval) else (None, None)
@@ -230,7 +230,7 @@ class Scan:
         self, cohort: Genotypes | None, reference: Reference | None, opener: Opener
     ) -> tuple[Reference | None, AlignmentRules | None]:
         if cohort is None or reference is None or reference.genotypes is cohort:
-            return cohort and reference, None
+            return reference if cohort else None, None
         return judge_cohort(
             reference,
             Reference.of_genotypes(cohort),
@@ -299,7 +299,7 @@ class Scan:
             outcomes,
             outcome_rows,
             strong,
-            self._cohort and self._cohort.region(hull, threads),
+            self._cohort.region(hull, threads) if self._cohort else None,
             job.is_first,
         )
 

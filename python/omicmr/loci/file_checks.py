@@ -140,10 +140,10 @@ class Judge:
         repeated = self.store.file_of[keys[1:][keys[1:] == keys[:-1]] // max(len(target.eaf), 1)]
 
         def count(which: Bools, among: Ints = owner) -> Floats:
-            return np.bincount(among, which, owner.max(initial=0) + 1)
+            return np.bincount(among, which, owner.max(initial=0) + 1).astype(float)
 
         n_fit, files = count(fits), np.unique(self.store.file_of[cells.series])
-        return (
+        return np.asarray(
             (n_fit >= np.maximum(0.05 * count(places[cells.site] != NOWHERE), _MIN_SCREENED))
             & (n_fit >= 0.9 * count(shared >= 0))
             & (count(unusual[cells.site] & ~fits) == 0)

@@ -59,7 +59,7 @@ def land_scope(
     stated = {file.build for file in files} - {None} if scope.genes.build else set()
     differs = bool(stated) and scope.genes.build not in stated
     moves: list[Move | None] = [None]
-    if are_moved or any(file.ids_hold_other_build or "ignored_pos" in file.filled for file in files):
+    if placement.on_two_builds.any():
         moves.append(with_variants)
     elif chain is not None:
         moves += [partial(_lifted, each) for each in (chain, chain.inverse())]
@@ -123,11 +123,7 @@ def _moved_scope(
     region = scope.region
     if region is not None and region != Interval(region.chrom):
         region = move(region, np.arange(len(placement.file))) or region
-    what = (
-        " and ".join([scope.genes.label] * bool(scope.genes) + ["the region"] * bool(region))
-        if spans
-        else "the region"
-    )
+    what = " and ".join([*([scope.genes.label] if scope.genes else []), *(["the region"] if region else [])])
     note = f"The positions of {what} were moved to the genome build of {placement.reference.label}."
     return replace(scope, landed=landed, region=region, is_moved=True), [note]
 
@@ -139,6 +135,8 @@ def _lifted(chain: Chain, interval: Interval, _: Ints) -> Interval | None:
 def _moved_with_variants(placement: Placement, interval: Interval, stretches: Ints) -> Interval | None:
     """Each end moves as far as the nearest variant whose position is known on both builds."""
     first, last = placement.reference.bounds(interval)
+    if not len(stretches := stretches[placement.on_two_builds[stretches]]):
+        stretches = np.flatnonzero(placement.on_two_builds)
     own = stretches[(placement.first[stretches] >> 32 == first >> 32) & (first <= last)]
     if not len(own):
         return None

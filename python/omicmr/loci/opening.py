@@ -48,7 +48,7 @@ class Opener:
 
     def exposures(self, given: Statistics, reference: Reference | None, ld: LdInput, scope: Scope) -> Side:
         """Without a reference of genotypes, their own variants become one."""
-        intake = Intake(cut=_cut_to(scope), locate=reference and reference.with_positions)
+        intake = Intake(cut=_cut_to(scope), locate=reference.with_positions if reference else None)
         if reference is not None:
             store = self._store(given, intake)
         else:

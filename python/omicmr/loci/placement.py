@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Bools, Floats, Ints
-from omicmr.data.variants import LAST_POSITION
 from omicmr.harmonisation import AlignmentRules
 from omicmr.loci.reference import NOWHERE, Reference
 from omicmr.loci.routes import BY_POSITION, Route
-from omicmr.store.store import Piece, Rows, Store
+from omicmr.store.store import Rows, Store
 
 
 class PlacedRows(NamedTuple):
@@ -69,9 +68,18 @@ class Placement:
         has_positions = {"chrom", "pos"} <= set(described.filled) and self.reference.has_positions
         return has_positions and self.routes[file] is not BY_POSITION
 
+    @cached_property
+    def on_two_builds(self) -> Bools:
+        """The stretches that have positions on another build besides their places in the reference."""
+        files = enumerate(self.store.files)
+        has_two = [
+            self.is_moved(n) or file.ids_hold_other_build or "ignored_pos" in file.filled for n, file in files
+        ]
+        return np.array(has_two, bool).take(self.file)
+
     def chromosome_of(self, which: Ints) -> Ints:
         """A number for each stretch's own chromosome, whether or not the reference has it, or -1."""
-        return self._tile_chromosomes[self.store.stretches["tile"][which]]
+        return self._tile_chromosomes.take(self.store.stretches["tile"][which])
 
     def of_series(self, series: int) -> Ints:
         order, starts = self._by_series
@@ -102,7 +110,9 @@ class Placement:
             sites, places = route.move(rows.sites, self.reference)
             pieces = rows.pieces
             if numbers is not None:
-                pieces = [Piece(replace(tile, series=numbers[tile.series]), *rest) for tile, *rest in pieces]
+                pieces = [
+                    one._replace(tile=replace(one.tile, series=numbers[one.tile.series])) for one in pieces
+                ]
             yield PlacedRows(Rows(sites, pieces), places, rules)
 
     @cached_property
@@ -135,9 +145,12 @@ class Placement:
             high = positions.searchsorted(stretches["last"][own], "right") - 1
             lead = np.clip(positions.searchsorted(stretches["lead"][own]), low, high)
             own, low, high, lead = (values[low <= high] for values in (own, low, high, lead))
-            in_order = (places[1:] >= places[:-1]).all()
-            self.first[own] = places[low] if in_order else places.min()
-            self.last[own] = places[high] if in_order else places.max()
+            if (places[1:] >= places[:-1]).all():
+                self.first[own], self.last[own] = places[low], places[high]
+            elif len(own):
+                edges, padded = np.column_stack([low, high + 1]).ravel(), np.append(places, 0)
+                self.first[own] = np.minimum.reduceat(padded, edges)[::2]
+                self.last[own] = np.maximum.reduceat(padded, edges)[::2]
             self.lead[own] = places[lead]
 
 
@@ -145,4 +158,4 @@ def _filed_positions(page: pl.DataFrame) -> Ints:
     """As the index has them, ascending."""
     if page["chrom"].has_nulls() or page["pos"].has_nulls():
         return np.zeros(page.height, np.int64)
-    return page["pos"].to_numpy() & LAST_POSITION
+    return page["pos"].to_numpy()

@@ -194,8 +194,8 @@ def _aligned_exposures(
         starts, z = run_starts(cells.series), strength(cells.beta, cells.se, cells.neg_log10_p)
         variances = np.split(matcher.trait_variances(cells), starts[1:])
         strongest = np.maximum.reduceat(z, starts)
-        rows = np.flatnonzero(z == np.repeat(strongest, np.diff(starts, append=len(z))))
-        lowest = np.minimum.reduceat(placed.places[cells.site[rows]], rows.searchsorted(starts))
+        tied = np.flatnonzero(z == np.repeat(strongest, np.diff(starts, append=len(z))))
+        lowest = np.minimum.reduceat(placed.places[cells.site[tied]], tied.searchsorted(starts))
         for series, lead_z, place, own in zip(
             cells.series[starts], strongest, lowest, variances, strict=True
         ):
@@ -212,9 +212,19 @@ def _aligned_exposures(
         rows, trait = slice(edges[number], edges[number + 1]), window.exposure
         arrays = cells.beta[rows], cells.se[rows], eaf[rows], cells.n[rows]
         effects = Marginals.unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
-        located = region.span_of(window.interval), cells.site[rows]
-        own = effects, sign[rows], cells.neg_log10_p[rows], trait.significant_only
-        exposures.append(Exposure(trait.name, trait.trait, window.gene, *located, *own))
+        exposures.append(
+            Exposure(
+                trait.name,
+                trait.trait,
+                window.gene,
+                region.span_of(window.interval),
+                cells.site[rows],
+                effects,
+                sign[rows],
+                cells.neg_log10_p[rows],
+                trait.significant_only,
+            )
+        )
     return exposures, [-place & 0xFFFFFFFF if z >= 0 else None for z, place in leads], lost
 
 

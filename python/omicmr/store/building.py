@@ -24,11 +24,12 @@ from omicmr.io.atomic import PARTIAL, remove_partial_files, writing_to
 from omicmr.io.checksums import checksums, digest
 from omicmr.io.genes import GenePositions
 from omicmr.io.ownership import STORE_MANIFEST
+from omicmr.io.people_digest import recorded_digest
 from omicmr.io.run_folder import LOCK, locked
 from omicmr.io.sumstats import Dataset, DatasetReader, ReadOptions, find_datasets
 from omicmr.store.cut import MAX_SHIFT, Cut, Intervals
 from omicmr.store.manifest import IndexedInput, Manifest, SegmentEntry, is_store, open_segments
-from omicmr.store.query import ingest
+from omicmr.store.query import each_source, ingest
 from omicmr.store.segments import write_segment
 from omicmr.store.store import InputFile, Store
 from omicmr.store.writing import Intake
@@ -73,7 +74,7 @@ class Builder:
 
     def build(self, sources: Tables) -> tuple[Store, list[str]]:
         """The whole store, and notes on what was added."""
-        given = list(sources) if isinstance(sources, list | tuple) else [sources]
+        given = each_source(sources)
         for source in filter(is_store, given):
             raise InputError(
                 f"{source} is a store already. Commands take several stores, so none need be merged."
@@ -136,9 +137,11 @@ class Builder:
         by_name = {one.name: one for one in stored if one.name in traits}
         settings = self._settings()
         for dataset in datasets:
-            sums = [value for part in dataset.files or dataset.parts for value in checksums(part).values()]
+            originals: Sequence[Any] = dataset.files or dataset.parts
+            sums = [value for part in originals for value in checksums(part).values()]
             paths = [str(path.resolve()) for path in dataset.files]
-            one = IndexedInput(dataset.name, dataset.label, paths, _digest(sums), settings)
+            people = next(filter(None, map(recorded_digest, originals)), None)
+            one = IndexedInput(dataset.name, dataset.label, paths, _digest(sums), settings, people)
             if (same := by_content.get((one.name, one.content))) is not None:
                 require(
                     same.settings == settings,

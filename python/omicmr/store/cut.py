@@ -34,7 +34,7 @@ class Intervals:
             return np.full(len(positions), _FAR)
         starts, ends = self._edges[chrom]
         after = np.searchsorted(starts, positions, "right")
-        return np.minimum(positions - ends[after - 1], starts[after] - positions)
+        return np.asarray(np.minimum(positions - ends[after - 1], starts[after] - positions))
 
     def covers(self, interval: Interval) -> bool:
         if interval.chrom not in self._edges:

@@ -24,6 +24,7 @@ class IndexedInput:
     """
     Attributes:
         content: A digest of its files, and `settings` one of how they were read.
+        people: The record of who was in the study, if `assoc` made it.
     """
 
     name: str
@@ -31,6 +32,7 @@ class IndexedInput:
     paths: list[str]
     content: str
     settings: str
+    people: str | None
 
 
 @dataclass(frozen=True)

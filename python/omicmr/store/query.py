@@ -15,13 +15,27 @@ from omicmr.base.errors import listing, require
 from omicmr.base.progress import progress
 from omicmr.base.threads import granted_threads
 from omicmr.base.types import Bools, Tables
-from omicmr.io.sumstats import SCHEMA, Batch, DatasetReader, Origin, ReadOptions, find_datasets, significance
-from omicmr.store.manifest import is_store, open_segments
+from omicmr.io.people_digest import recorded_digest
+from omicmr.io.sumstats import (
+    SCHEMA,
+    Batch,
+    DatasetReader,
+    Origin,
+    ReadOptions,
+    find_datasets,
+    list_inputs,
+    significance,
+)
+from omicmr.io.tables import label_of
+from omicmr.store.manifest import Manifest, is_store, open_segments
+from omicmr.store.scratch import HELD_ROWS
 from omicmr.store.store import Segment, Store
 from omicmr.store.tiles import Cells
 from omicmr.store.writing import Intake, SegmentWriter
 
 _STREAMED_ROWS = 2_000_000
+# Each holds a few chunks of rows, of up to 100 MB.
+_MAX_READERS = 8
 _NONE_UNUSABLE = pl.DataFrame(schema={**SCHEMA, "reason": pl.String})
 
 Reading = Callable[[], Iterator[Batch]]
@@ -116,7 +130,7 @@ def ingest(
     readings: Sequence[Reading], intake: Intake, options: ReadOptions, threads: int, folder: Path | None
 ) -> list[Segment]:
     """Temporary segments of these inputs, in their order. Each thread takes a run of them."""
-    n_runs = min(len(readings), 1 if intake.watch else threads)
+    n_runs = min(len(readings), 1 if intake.watch else min(threads, _MAX_READERS))
     stopped, n_rows = threading.Event(), [0] * n_runs
 
     def counted(batches: Iterator[Batch], run: int) -> Iterator[Batch]:
@@ -127,7 +141,7 @@ def ingest(
             yield batch
 
     def write(run: int) -> Segment:
-        with SegmentWriter(intake, options, folder, overlap=n_runs < threads) as writer:
+        with SegmentWriter(intake, options, folder, n_runs < threads, HELD_ROWS // n_runs) as writer:
             for reading in readings[run * len(readings) // n_runs : (run + 1) * len(readings) // n_runs]:
                 writer.add_file(counted(reading(), run))
             return writer.finish()
@@ -149,10 +163,27 @@ def ingest(
     return [future.result() for future in futures]
 
 
+def people_digests(sources: Tables) -> dict[str, str]:
+    """The records of who was in the `assoc` runs that made these inputs, each with the input's label."""
+    given = each_source(sources)
+    files = [source for source in given if not is_store(source)]
+    found = {recorded_digest(one): label_of(one, "exposure") for one in (list_inputs(files) if files else ())}
+    for folder in filter(is_store, given):
+        found |= {
+            one.people: one.label for entry in Manifest.read(Path(folder)).segments for one in entry.inputs
+        }
+    return {digest: label for digest, label in found.items() if digest}
+
+
+def each_source(sources: Tables) -> list[Any]:
+    given = list(sources) if isinstance(sources, list | tuple) else [sources]
+    require(given, "No summary statistics were given.")
+    return given
+
+
 def _open_lasting(sources: Tables, reader: DatasetReader) -> tuple[list[Any], Store | None]:
     """The sources that are not stores, and the stores as one."""
-    given, options = list(sources) if isinstance(sources, list | tuple) else [sources], reader.options
-    require(given, "No summary statistics were given.")
+    given, options = each_source(sources), reader.options
     files, folders = (
         [one for one in given if not is_store(one)],
         [Path(one) for one in given if is_store(one)],
@@ -177,7 +208,7 @@ def _need_the_intake(store: Store, intake: Intake) -> Bools:
         return np.ones(len(store.series), bool)
     unplaced = store.stretches["series"][store.stretches["first"] == 0] if intake.locate else []
     lack_positions = np.array(["pos" not in file.filled for file in store.files])[store.file_of]
-    return np.isin(np.arange(len(store.series)), unplaced) & lack_positions
+    return np.asarray(np.isin(np.arange(len(store.series)), unplaced) & lack_positions)
 
 
 def _unusable(store: Store, file: int, traits: pl.Series) -> pl.DataFrame:

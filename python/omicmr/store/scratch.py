@@ -22,12 +22,12 @@ _WRITTEN_SITES = 2048
 class ScratchShelf:
     """Not even a killed run leaves the file behind, and nothing but this process can write to it."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, held_rows: int | None = None) -> None:
         self._folder, self._lock = folder, threading.Lock()
         self._file: IO[bytes] | None = None
         self._pages: list[tuple[pl.DataFrame | tuple[int, int], int, int]] = []
         self._tiles: list[Tile | tuple[int, int]] = []
-        self.rows_seen = 0
+        self.rows_seen, self._held_rows = 0, HELD_ROWS if held_rows is None else held_rows
 
     def add_page(self, page: pl.DataFrame) -> int:
         return self.add_pages(page, [(0, page.height)])[0]
@@ -39,13 +39,13 @@ class ScratchShelf:
             base = spans[first][0]
             if last == len(spans) or spans[last][0] != stop or stop - base >= _WRITTEN_SITES:
                 group = sites.slice(base, stop - base)
-                held = group if self.rows_seen <= HELD_ROWS else self._write([_serialised(group)])[0]
+                held = group if self.rows_seen <= self._held_rows else self._write([_serialised(group)])[0]
                 self._pages += [(held, start - base, end - start) for start, end in spans[first:last]]
                 first = last
         return range(len(self._pages) - len(spans), len(self._pages))
 
     def add_tiles(self, tiles: list[Tile]) -> None:
-        is_held = self.rows_seen <= HELD_ROWS
+        is_held = self.rows_seen <= self._held_rows
         self._tiles += tiles if is_held else self._write(pickle.dumps(tile, 5) for tile in tiles)
 
     def page(self, number: int) -> pl.DataFrame:

@@ -55,12 +55,14 @@ class InputFile:
     cut_to_own_gene: bool = False
 
     def origin(self) -> Origin:
-        stated = {
-            "build": self.build,
-            "ids_hold_other_build": self.ids_hold_other_build,
-            "binary": self.binary or None,
-        }
-        return Origin(self.label, self.layout, list(self.notes), **stated)
+        return Origin(
+            self.label,
+            self.layout,
+            list(self.notes),
+            self.build,
+            self.ids_hold_other_build,
+            self.binary or None,
+        )
 
     def require(self, columns: Sequence[str], purpose: str, options: ReadOptions) -> None:
         if self.n_rows and (lacking := [name for name in columns if name not in self.filled]):
@@ -114,15 +116,14 @@ class Piece(NamedTuple):
                 tile.site[rows].astype(np.int64),
                 np.repeat(np.arange(len(tile.series)), tile.counts)[rows],
             )
-        return Cells(
-            tile.series[owner],
-            self.codes[site],
+        values = (
             tile.beta[rows],
             tile.se[rows],
             self.site_eaf[site] if tile.eaf is None else tile.eaf[rows],
             tile.series_n[owner] if tile.n is None else tile.n[rows],
             np.broadcast_to(np.nan, len(site)) if tile.neg_log10_p is None else tile.neg_log10_p[rows],
         )
+        return Cells(tile.series[owner], self.codes[site], *(np.asarray(one, np.float64) for one in values))
 
 
 @dataclass(frozen=True)
@@ -262,7 +263,7 @@ class Store:
     def _tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
         segment = self._page_of[number][0]
         first_tile, first_series = self._starts[segment]
-        tile = self.segments[segment].shelf.tile(number - first_tile, page, with_p)
+        tile: Tile = self.segments[segment].shelf.tile(number - first_tile, page, with_p)
         tile = replace(tile, series=tile.series + first_series)
         if self._sample_size is None:
             return tile

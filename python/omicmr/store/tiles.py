@@ -96,7 +96,7 @@ class Cells:
     @classmethod
     def joined(cls, parts: list["Cells"]) -> "Cells":
         empty = cls(np.empty(0, np.int64), np.empty(0, np.int64), *[np.empty(0)] * len(VALUE_COLUMNS))
-        if len(filled := [part for part in parts if len(part)]) == 1 and filled[0].beta.dtype == np.float64:
+        if len(filled := [part for part in parts if len(part)]) == 1:
             return filled[0]
         columns = zip(*(vars(part).values() for part in (empty, *filled)), strict=True)
         return cls(*map(np.concatenate, columns))
@@ -173,9 +173,11 @@ def cut_into_tiles(sites: pl.DataFrame, cells: Cells, bin_bits: int) -> Tiling:
     tiles, row_edges = [], [*starts[firsts].tolist(), len(site)]
     for tile, (first, last) in enumerate(pairwise([*firsts.tolist(), len(starts)])):
         own, by_series = slice(row_edges[tile], row_edges[tile + 1]), slice(first, last)
-        present = {name: column[own] if has[tile] else None for name, (column, has) in optional.items()}
-        effects = {"beta": cells.beta[own], "se": cells.se[own]}
-        tiles.append(Tile(series[by_series], counts[by_series], series_n[by_series], **effects, **present))
+        present: dict[str, Any] = {
+            name: column[own] if has[tile] else None for name, (column, has) in optional.items()
+        }
+        present |= {"beta": cells.beta[own], "se": cells.se[own]}
+        tiles.append(Tile(series[by_series], counts[by_series], series_n[by_series], **present))
     placed = (places[edges[:-1]] >= 0).tolist()
     chroms = [chrom if has else None for chrom, has in zip(sites["chrom"][edges[:-1]], placed, strict=True)]
     return Tiling(sites, order, edges.tolist(), chroms, page[firsts].tolist(), tiles, stretches)

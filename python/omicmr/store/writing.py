@@ -47,10 +47,13 @@ class SegmentWriter:
 
     Args:
         overlap: Whether another thread cuts a chunk into tiles while the next is read.
+        held_rows: So many are held in memory, before the rest go to a file in `folder`.
     """
 
-    def __init__(self, intake: Intake, options: ReadOptions, folder: Path | None, overlap: bool) -> None:
-        self.intake, self.options, self.shelf = intake, options, ScratchShelf(folder)
+    def __init__(
+        self, intake: Intake, options: ReadOptions, folder: Path | None, overlap: bool, held_rows: int
+    ) -> None:
+        self.intake, self.options, self.shelf = intake, options, ScratchShelf(folder, held_rows)
         self.files: list[InputFile] = []
         self.series: list[Series] = []
         self._numbers: dict[Series, int] = {}
@@ -195,7 +198,7 @@ class SegmentWriter:
         present = self.series[lowest : series.max() + 1]
         margins = np.array([self.files[one.file].margin for one in present])
         kept = cut.keeps(rows, series - lowest, [one.trait for one in present], margins)
-        self._n_outside += np.count_nonzero(~kept)
+        self._n_outside += int(np.count_nonzero(~kept))
         if kept.all() or self._n_outside <= cut.grace:
             return rows, series
         for one, count in zip(present, np.bincount(series[~kept] - lowest).tolist(), strict=False):
