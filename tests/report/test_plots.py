@@ -98,13 +98,16 @@ def test_a_manhattan_plot_has_every_gene_in_the_order_of_the_genome(results, mon
 @pytest.mark.parametrize("has_positions", [True, False])
 def test_a_pleiotropic_variant_stands_under_its_own_association(has_positions, folders):
     result = omicmr.load(folders["cis"])
-    exposure, variant, chance = result.pleiotropy.iloc[-1][["exposure", "variant", "probability"]]
+    exposure, variant, chance = result.pleiotropy.nlargest(1, "probability").iloc[0][
+        ["exposure", "variant", "probability"]
+    ]
+    result.tables["pleiotropy"] = result.pleiotropy.assign(probability=result.pleiotropy.probability / chance)
     if not has_positions:
         result.tables = {name: table.assign(pos=np.nan) for name, table in result.tables.items()}
     own = result.variants.query("exposure == @exposure")
     row = own.variant.tolist().index(variant)
     track = next(axes for axes in result.plot_locus(exposure).axes if axes.get_ylabel() == "Probability")
-    assert [own.pos.iloc[row] / 1e6 if has_positions else row + 1, chance] in points_of(track).tolist()
+    assert [own.pos.iloc[row] / 1e6 if has_positions else row + 1, 1] in points_of(track).tolist()
 
 
 @pytest.mark.parametrize("width", [3.5, 7])

@@ -3,7 +3,6 @@
 import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -15,15 +14,6 @@ ROWS_SHOWN = 12
 _MAX_REMARKS, _MAX_ROUTINE = 8, 4
 # Output that is piped is laid out for this width.
 _DEFAULT_WIDTH = 120
-
-
-def summarise(
-    heads: Mapping[str, Any], findings: Sequence[str], notes: Sequence[str], sizes: Mapping[str, int]
-) -> str:
-    """Of the heads of pandas tables, for `convert`."""
-    return summary(
-        Run({name: pl.from_pandas(head).lazy() for name, head in heads.items()}, sizes, notes), findings
-    )
 
 
 def summary(run: Run, findings: Sequence[str] = (), verdicts: pl.DataFrame | None = None) -> str:

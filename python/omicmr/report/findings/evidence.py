@@ -12,10 +12,14 @@ from omicmr.report.verdicts import IS_FINDING, Verdicts, names_of
 from omicmr.report.wording import FDR, count, figure, joined, p_value, probability
 
 _MIN_TABLE_ROWS, _TABLE_ROWS, _TOLD = 4, 12, 2
-
-
-def _is(number: int) -> str:
-    return "is" if number == 1 else "are"
+# From fewer loci, the priors have moved little from their defaults.
+_MANY_LOCI = 50
+_CLAIMS = {
+    "causal": f"causal at a false discovery rate of {FDR:.0%}",
+    "colocalised": "colocalised, and so causal unless the same variant acts by another route",
+    "shared": "in a set that likely holds a causal gene, though the data cannot tell which",
+    "linked": "only linked to the outcome, through other variants or another gene",
+}
 
 
 def _subjects(verdicts: Verdicts, pairs: pl.DataFrame) -> list[str]:
@@ -39,21 +43,15 @@ def headline(verdicts: Verdicts) -> str:
         own = leaders.filter(verdict=verdict).head(NAMED if len(outcomes) == 1 else 3)
         return f": {joined(_subjects(verdicts, own), total=totals[verdict])}" if len(own) else ""
 
-    causal, colocalised, shared, linked = (
-        totals[name] for name in ("causal", "colocalised", "shared", "linked")
-    )
-    claims = [
-        f"{causal:,} {_is(causal)} causal at a false discovery rate of {FDR:.0%}{named('causal')}."
-        * bool(causal),
-        f"{colocalised:,} {_is(colocalised)} colocalised, so causal unless the same variant acts by another "
-        f"route{named('colocalised')}." * bool(colocalised),
-        f"{shared:,} share a signal with a rival, and the data cannot tell which is causal{named('shared')}."
-        * bool(shared),
-    ]
-    claims = [claim for claim in claims if claim] or ["none is causal or colocalised."]
-    if linked:
-        through = "only linked to the outcome, through other variants or another gene"
-        claims.append(f"{linked:,} {_is(linked)} {through}{named('linked') * (linked <= 3 or not causal)}.")
+    counts = {verdict: totals[verdict] for verdict in _CLAIMS if totals[verdict]}
+    if totals["tested"] == 1:
+        name, verdict = leaders["name"][0], leaders["verdict"][0]
+        claim = _CLAIMS.get(verdict, "neither causal nor colocalised")
+        return f"{name}, the only exposure tested for {leaders['outcome'][0]}, is {claim}."
+    claims = [] if totals["findings"] else ["none is causal or colocalised."]
+    for verdict, number in counts.items():
+        names = named(verdict) if verdict != "linked" or number <= 3 or not totals["findings"] else ""
+        claims.append(f"{number:,} {'is' if number == 1 else 'are'} {_CLAIMS[verdict]}{names}.")
     return f"{tested}, {' '.join(claims)}"
 
 
@@ -91,15 +89,14 @@ def priors(run: Run) -> Iterator[str]:
             "variant": "that any other variant acts directly",
         }
         parts += [f"{rates[name]:.2g} {claim}" for name, claim in claims.items() if name in rates]
-        source = (
-            f"learned from {count(rates['loci'], 'locus', 'loci')}"
-            if rates.get("learned")
-            else "set beforehand"
-        )
+        source = "set beforehand"
+        if rates.get("learned"):
+            how = "learned from" if rates["loci"] >= _MANY_LOCI else "the defaults as updated by"
+            source = f"{how} {count(rates['loci'], 'locus', 'loci')}"
         yield f"The prior probabilities, {source}, are {joined(parts)}."
     share = run.details.get("explained_by_genes")
     if isinstance(share, float):
-        yield f"The measured genes explain {share:.0%} of the signal at these loci."
+        yield f"The measured genes explain {share:.0%} of the outcome's signal in the regions analysed."
 
 
 def verdict_table(verdicts: Verdicts) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
+from omicmr.report.findings.sentences import methods_that_ran
 from omicmr.report.plots import loci, locus
 from omicmr.report.wording import SHARED, count, joined, method_name, probability
 
@@ -74,7 +75,7 @@ class ColocFindings(Findings):
         yield from self.region()
 
     def model(self) -> Iterator[str]:
-        settings, used = self.settings, self.run.distinct("coloc", "method")
+        settings, used = self.settings, methods_that_ran(self.run, "coloc", "pp4")
         yield (
             "Colocalisation was assessed by approximate Bayes factors (Giambartolomei et al. 2014), with priors "
             f"p1 = {settings['p1']:g}, p2 = {settings['p2']:g} and p12 = {settings['p12']:g}."

@@ -100,11 +100,16 @@ class _ScanFindings(Findings):
         """How many pairs each would pick, and how many of those the verdicts support."""
         verdicts = self.verdicts
         picks = []
-        if others := [name for name in verdicts.methods if name != verdicts.method]:
+        if (
+            others := [name for name in methods_that_ran(self.run) if name != verdicts.method]
+            if verdicts.methods[1:]
+            else []
+        ):
             passing = self.run.scan("estimates").filter(pl.col("fdr") <= FDR, pl.col("method").is_in(others))
             picks.append(passing.select(*_PAIR, "method"))
-        if self.run.has("coloc"):
-            others += self.run.distinct("coloc", "method")
+        rules = [f"a false discovery rate of {FDR:.0%}"] * bool(others)
+        if colocs := methods_that_ran(self.run, "coloc", "pp4"):
+            others, rules = others + colocs, [*rules, f"a pp4 of {SHARED}"]
             picks.append(self.run.scan("coloc").filter(pl.col("pp4") >= SHARED).select(*_PAIR, "method"))
         if not picks:
             return
@@ -122,11 +127,7 @@ class _ScanFindings(Findings):
             total, common = counts.get(method, (0, 0))
             among = f" ({common:,} of them among the findings above)" * bool(total)
             parts.append(f"{method_name(method)} picks {total or 'none':{',' * bool(total)}}{among}")
-        rule = joined(
-            [f"a false discovery rate of {FDR:.0%}"] * (len(verdicts.methods) > 1)
-            + [f"a pp4 of {SHARED}"] * self.run.has("coloc")
-        )
-        yield f"Taking each gene alone, at {rule}, {joined(parts, len(parts))}."
+        yield f"Taking each gene alone, at {joined(rules)}, {joined(parts, len(parts))}."
 
     def galleries(self) -> Iterator[Gallery]:
         verdicts = self.verdicts
@@ -218,7 +219,7 @@ class CisFindings(_ScanFindings):
             yield f"MR-link-2 kept components holding {self.settings['var_explained']:g} of the LD's variance."
         if len(ran) > self.verdicts.joint:
             yield CORRECTION
-        if self.run.has("coloc"):
+        if methods_that_ran(self.run, "coloc", "pp4"):
             yield from ColocFindings(self.run).model()
         yield from self.seed()
 

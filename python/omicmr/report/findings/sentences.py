@@ -88,7 +88,9 @@ def estimated_by(methods: Sequence[str]) -> str:
     return f"Causal effects were estimated by {''.join(f'{name}, ' for name in rest)}{'and ' * bool(rest)}{last}."
 
 
-def methods_that_ran(run: Run) -> list[str]:
-    """Those that gave at least one estimate."""
-    fits = run.scan("estimates").drop_nulls("beta").select("method").unique(maintain_order=True)
+def methods_that_ran(run: Run, table: str = "estimates", result: str = "beta") -> list[str]:
+    """Those that gave a result for at least one pair."""
+    if not run.has(table):
+        return []
+    fits = run.scan(table).drop_nulls(result).select("method").unique(maintain_order=True)
     return fits.collect(engine="streaming")["method"].to_list()

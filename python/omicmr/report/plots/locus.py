@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # From the least r² of each band. They darken as it rises.
 _LD_BANDS = ((0.2, "#9ecae1"), (0.4, "#6a8fd0"), (0.6, "#8a4fa8"), (0.8, "#7a0c3f"))
 _LABELLED, _MAX_GENES, _FEW_VARIANTS = 3, 12, 50
+# The probability from which a direct effect is worth a panel and a name.
+_NOTABLE = 0.3
 _TRACK, _MINOR_TRACK, _RUG = 1.05, 0.7, 0.12
 
 
@@ -56,6 +58,8 @@ def locus(
         "variant", keep="first", maintain_order=True
     )
     direct, tags = (with_places(run.rows(name, **own), variants) for name in ("pleiotropy", "tags"))
+    if not (numbers(direct, "probability") >= _NOTABLE).any():
+        direct = direct.clear()
     is_whole = len(run.rows("variants", **own)) > 0
     neighbours = pairs.head(_MAX_GENES if has_values(pairs, "pip") and has_values(variants, "pos") else 0)
     has_outcome = has_values(variants, "outcome_z")
@@ -192,7 +196,7 @@ def _draw_direct_effects(axes: "Axes", direct: pl.DataFrame, name: str) -> None:
     x, y = numbers(direct, "x"), numbers(direct, "probability")
     axes.vlines(x, 0, y, GREY, linewidth=0.6)
     dots(axes, x, y, RED, 3, marker="s")
-    named = [at for at in np.argsort(-y)[:_LABELLED] if y[at] >= 0.3 and not np.isnan(x[at])]
+    named = [at for at in np.argsort(-y)[:_LABELLED] if y[at] >= _NOTABLE and not np.isnan(x[at])]
     name_points(axes, x[named], y[named], direct["variant"].gather(named).to_list())
     axes.set(ylabel="Probability", ylim=(0, 1.15), yticks=[0, 0.5, 1])
     panel_title(axes, f"Other routes to the outcome, with {name} fitted alone")
