@@ -35,7 +35,9 @@ def headline(verdicts: Verdicts) -> str:
         return "No exposure could be tested. The status column of evidence says why."
     leaders, outcomes = verdicts.leaders, verdicts.outcomes
     tested = f"Of {count(totals['tested'], 'exposure')} tested for {outcomes[0]}"
-    if outcomes[1:]:
+    if outcomes[1:] and verdicts.n_exposures == 1:
+        tested = f"Of {count(totals['tested'], 'effect')} of {leaders['name'][0]} that could be tested"
+    elif outcomes[1:]:
         grid = f"{count(verdicts.n_exposures, 'exposure')} and {len(outcomes):,} outcomes"
         tested = f"Of {count(totals['tested'], 'pair')} tested among {grid}"
 
@@ -94,8 +96,12 @@ def priors(run: Run) -> Iterator[str]:
             how = "learned from" if rates["loci"] >= _MANY_LOCI else "the defaults as updated by"
             source = f"{how} {count(rates['loci'], 'locus', 'loci')}"
         yield f"The prior probabilities, {source}, are {joined(parts)}."
+
+
+def explained(run: Run, verdicts: Verdicts) -> Iterator[str]:
+    """A share of no signal would mean nothing."""
     share = run.details.get("explained_by_genes")
-    if isinstance(share, float):
+    if isinstance(share, float) and (verdicts.leaders["verdict"] != "none").any():
         yield f"The measured genes explain {share:.0%} of the outcome's signal in the regions analysed."
 
 

@@ -64,8 +64,12 @@ class HarmoniseFindings(Findings):
     def methods(self) -> Iterator[str]:
         settings = self.settings
         yield "Effects on the exposures and the outcome were aligned to the same alleles."
+        if self.run.has("error_correlation"):
+            yield "The correlations between the traits' errors were estimated from variants with no association."
         if settings["instruments"] is not None:
             yield "The instruments were given as a list."
+            if self.run.has("proxies"):
+                yield "Proxies from the reference panel stood in for some that an outcome lacked."
             return
         yield f"Candidates had p < {settings['p_threshold']:g} for some exposure, and were present for every trait."
         within = f"within {settings['clump_window']:,} bp"

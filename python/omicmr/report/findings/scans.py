@@ -50,7 +50,9 @@ class _ScanFindings(Findings):
         yield from self._cautions(verdicts.leaders.filter(IS_FINDING))
         yield from self._other_methods()
         yield from self._agreement()
-        if verdicts.joint and (priors := " ".join(evidence.priors(self.run))):
+        if verdicts.joint and (
+            priors := " ".join([*evidence.priors(self.run), *evidence.explained(self.run, verdicts)])
+        ):
             yield priors
 
     def verdict_table(self) -> pl.DataFrame:
@@ -167,7 +169,9 @@ class _ScanFindings(Findings):
     def _selection(self) -> Iterator[str]:
         yield from self.region()
         maf = self.settings.get("maf")
-        if self.run.has("instruments"):
+        if self.run.analysis == "cis" and self.settings.get("reference") is self.settings.get("ld") is None:
+            yield f"Without LD, each exposure's instrument was its strongest variant, at p < {self.settings['p_threshold']:g}."
+        elif self.run.has("instruments"):
             yield (
                 "For the methods that fit one gene, instruments were chosen by conditional and joint analysis (Yang "
                 f"et al. 2012) at p < {self.settings['p_threshold']:g}, among variants with a minor allele "
