@@ -8,12 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import omicmr
-from omicmr.analyses.estimators import ESTIMATORS
+from omicmr.analyses.registry import SUMMARY_METHODS
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS, SUMSTATS
 from tests.loci.test_execution import KILLED_AFTER_ONE_UNIT
 from tests.studies import WINDOW, assert_same_tables, reshuffled, with_swapped_alleles
 
 KEYS = ["exposure", "outcome", "method"]
+ESTIMATORS = [name for name, method in SUMMARY_METHODS.items() if method.table == "estimates"]
 
 
 @pytest.fixture(scope="module")

@@ -81,7 +81,7 @@ class FinemapAnalysis:
         }
         yield Rows("fits", 1, summary)
         yield _variants(locus, exposure, found)
-        yield from _sets(locus.variants["variant"].gather(exposure.variants), found)
+        yield from _sets(locus.variants["variant"][exposure.variants], found)
         if locus.scan_shape[0] > 1:
             (instruments,) = select_instruments([exposure], locus.ld, CojoSettings(), threads)
             yield _chosen(locus, "finemap", exposure.variants[found.best[0].members])
@@ -106,7 +106,7 @@ def _variants(locus: Locus, exposure: Exposure, found: FineMap) -> Rows:
 
 def _sets(names: pl.Series, found: FineMap) -> Iterator[Rows]:
     for number, credible in enumerate(found.sets, 1):
-        ids = names.gather(credible.members).to_list()
+        ids = names[credible.members].to_list()
         lead = {"lead_variant": ids[0], "lead_pip": found.pip[credible.members[0]]}
         members = {"size": len(ids), "variants": ",".join(ids)}
         yield Rows("credible_sets", 1, {"credible_set": number, **lead, **members, **credible._asdict()})

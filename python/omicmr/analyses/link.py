@@ -37,7 +37,7 @@ def cohort_statistics(locus: Locus, cohort: CohortOutcomes, variants: Ints, thre
     beta, se, eaf = np.full((3, len(columns), len(locus.positions)), np.nan)
     places, sign, first = region.place[variants], region.sign[variants], 0
     for group in cohort.groups:
-        panel = region.panel.among(group.cohort, threads)
+        panel = region.ld.panel.among(group.cohort, threads)
         fitted = associate(panel, group, True, threads, places)
         usable = np.flatnonzero(fitted.testable)
         frequencies = panel.frequencies[places]
@@ -53,7 +53,7 @@ def cohort_statistics(locus: Locus, cohort: CohortOutcomes, variants: Ints, thre
 
 def cohort_ld(locus: Locus) -> Ld | None:
     """The outcome cohort's own LD, which is exact, for the locus's variants and alleles."""
-    if (region := locus.cohort) is None or region.ld is None:
+    if (region := locus.cohort) is None:
         return None
     # A variant that the cohort lacks is in no trait, so any place will do for it.
     places = np.minimum(region.place, len(region.ld) - 1)
@@ -67,7 +67,7 @@ def fit_cohort_sparse(pairs: LocusPairs) -> Iterator[Rows]:
         names = [pairs.outcomes.names[outcome] for outcome in outcomes]
         seeds = [[named_seed(options.seed, gene.name, name) for name in names] for gene in cohort.genes]
         settings = options.maf, options.settings.sparse, pairs.threads
-        fits = sparse_in_cohort(cohort.region.panel, group, cohort.genes, seeds, *settings)
+        fits = sparse_in_cohort(cohort.region.ld.panel, group, cohort.genes, seeds, *settings)
         yield from cohort.estimates(group, outcomes, figures(fits))
         found = fits.details
         yield cohort.variants(
@@ -82,7 +82,7 @@ def fit_cohort_tagged(model: Literal["ridge", "ols"], pairs: LocusPairs) -> Iter
     if not (groups := cohort.groups()):
         return
     settings = model, options.maf, options.exposure_sd, pairs.threads
-    stacks = tagged_in_cohort(cohort.region.panel, [group for group, _ in groups], cohort.genes, *settings)
+    stacks = tagged_in_cohort(cohort.region.ld.panel, [group for group, _ in groups], cohort.genes, *settings)
     is_large = pairs.locus.scan_shape[0] > MAX_LISTED_APART
     for (group, outcomes), fits in zip(groups, stacks, strict=True):
         raw = {"p": np.nan, "p_raw": fits.p} if model == "ridge" else {}

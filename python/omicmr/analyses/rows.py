@@ -56,13 +56,13 @@ def _column(name: str, kind: pl.DataType, parts: Sequence[Rows]) -> pl.Series:
 def _looked_up(values: Sequence[Lookup | None], parts: Sequence[Rows]) -> pl.Series:
     """The rows of a table share their source, or equal ones."""
     source = next(value.source for value in values if value is not None)
-    places = np.concatenate(
-        [
-            np.full(part.size, -1) if value is None else value.places
-            for value, part in zip(values, parts, strict=True)
-        ]
-    )
-    return source.gather(pl.Series(places).replace(-1, None) if places.min() < 0 else places)
+    places = [
+        np.full(part.size, len(source)) if value is None else value.places
+        for value, part in zip(values, parts, strict=True)
+    ]
+    if any(value is None for value in values):
+        source = source.extend_constant(None, 1)
+    return source[np.concatenate(places)]
 
 
 def _text(name: str, values: Sequence[Any], parts: Sequence[Rows]) -> pl.Series:
@@ -75,4 +75,4 @@ def _text(name: str, values: Sequence[Any], parts: Sequence[Rows]) -> pl.Series:
         else:
             words += np.asarray(value).tolist()
             repeats += [1] * part.size
-    return pl.Series(name, words, pl.String).gather(np.repeat(np.arange(len(words)), repeats))
+    return pl.Series(name, words, pl.String)[np.repeat(np.arange(len(words)), repeats)]

@@ -47,6 +47,26 @@ fn wakefield<'py>(
     Ok((log_bf.clone(), from_indices(py, &leads)))
 }
 
+/// `core::trait_scale` of each row, at the variants that have an effect. The arrays may be broadcasts.
+#[pyfunction]
+fn trait_scales<'py>(
+    py: Python<'py>,
+    effects: [PyReadonlyArray2<'py, f64>; 4],
+) -> PyResult<Matrix<'py>> {
+    let [beta, se, eaf, n] = effects.each_ref().map(|values| values.as_array());
+    require([se, eaf, n].iter().all(|v| v.dim() == beta.dim()), || {
+        "Each effect needs an error, a frequency and a sample size.".into()
+    })
+    .map_err(to_python_error)?;
+    let scale = |row: usize| {
+        let [beta, se, eaf, n] = [&beta, &se, &eaf, &n].map(|values| values.row(row));
+        let present = (0..beta.len()).filter(|&variant| !beta[variant].is_nan());
+        core::trait_scale(present.map(|variant| [se[variant], eaf[variant], n[variant]]))
+    };
+    let scales: Vec<f64> = py.detach(|| (0..beta.nrows()).flat_map(scale).collect());
+    PyArray1::from_vec(py, scales).reshape([beta.nrows(), 2])
+}
+
 /// For each row of `first` with each of `second`: the four log sums and the best variant's share,
 /// then the counts of variants, and the best variants.
 #[pyfunction]
@@ -84,5 +104,6 @@ fn coloc_sums<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(wakefield, module)?)?;
+    module.add_function(wrap_pyfunction!(trait_scales, module)?)?;
     module.add_function(wrap_pyfunction!(coloc_sums, module)?)
 }

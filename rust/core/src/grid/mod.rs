@@ -52,6 +52,29 @@ pub fn log_bayes_factors(
     variants.iter().position(leads).unwrap_or(0)
 }
 
+/// A trait's SD from its standard errors, as coloc estimates it, and the sample size that they imply
+/// if that SD is 1. Each variant has a standard error, an allele frequency and a sample size.
+/// Both results are NaN if a frequency is unknown, and the first if a sample size is.
+pub fn trait_scale(variants: impl Iterator<Item = [f64; 3]>) -> [f64; 2] {
+    let mut variants = variants.peekable();
+    // Precisions are relative to the first, so that no unit overflows in their squares.
+    let unit = variants.peek().map_or(f64::NAN, |[se, ..]| *se);
+    let [mut weighted, mut squares, mut precisions, mut spreads] = [0.0; 4];
+    for [se, frequency, people] in variants {
+        let precision = (unit / se).powi(2);
+        let spread = 2.0 * frequency * (1.0 - frequency);
+        let spread = if spread > 0.0 { spread } else { f64::NAN };
+        weighted += precision * spread * if people > 1.0 { people } else { f64::NAN };
+        squares += precision * precision;
+        precisions += precision;
+        spreads += spread;
+    }
+    [
+        unit * (weighted / squares).sqrt(),
+        precisions / spreads / unit / unit,
+    ]
+}
+
 /// A log Bayes factor is NaN where the trait lacks the variant, and -∞ where the variant is masked.
 /// A masked variant counts for `masked_log_bf` alone or shared, and for 1 in a distinct pair.
 pub fn pair_sums(path: Path, first: &[f64], second: &[f64], masked_log_bf: f64) -> PairSums {
