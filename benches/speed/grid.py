@@ -52,7 +52,9 @@ def grid_rows(released, scratch):
         yield Comparison(feature, "python", size, ours.per(PROTEINS * OUTCOMES), "0.1.0", theirs, target)
         tenth = cpu_time([sys.executable], grid_inputs(PROTEINS, OUTCOMES // 10) | chosen)
         name = f"10 runs of {OUTCOMES // 10} outcomes, {tenth.peak_mb:,.0f} MB"
-        yield Comparison(feature, "python", f"{PROTEINS} x {OUTCOMES:,}", ours, name, tenth.times(10), 10 / 11)
+        yield Comparison(
+            feature, "python", f"{PROTEINS} x {OUTCOMES:,}", ours, name, tenth.times(10), 10 / 11
+        )
 
 
 def one_outcome_rows(released):

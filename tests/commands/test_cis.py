@@ -168,7 +168,7 @@ def test_a_gene_that_does_not_fit_the_ld_has_a_status_and_a_file_that_does_not_i
 def test_cd40s_unaligned_ld_is_refused_with_the_cause(command, shared, cli):
     folder = shared / "data/real_cis/cd40_unaligned_ld"
     sides = {"--exposure-": "Prot", "--outcome-": "HF"} if command != "finemap" else {"--": "Prot"}
-    words = [command, "--ld", folder / "ld.txt.gz"]
+    words = [command, "`ld`", folder / "ld.txt.gz"]
     for prefix, trait in sides.items():
         words += ["--sumstats" if prefix == "--" else f"{prefix}stats", folder / "sumstats.tsv"]
         words += [f"{prefix}columns", f"beta=beta_{trait},se=se_{trait}"]
@@ -245,7 +245,7 @@ def test_a_cluster_gives_the_same_tables(study, cis, expected):
         ({"methods": "abf", "ld_people": 9}, "--ld-people is for sparse"),
         ({"binary": "asthma", "exposures": "GENE01"}, "--binary names asthma"),
         ({"outcome": "asthma"}, "no trait named asthma"),
-        ({"maf": 0.5}, "--maf"),
+        ({"maf": 0.5}, "`maf`"),
     ],
 )
 def test_bad_arguments_are_refused(settings, cause, cis):

@@ -144,9 +144,9 @@ def test_a_trait_without_a_significant_variant_has_a_status(study):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"maf": 0.5}, "--maf"),
-        ({"p_threshold": 0}, "--p-threshold"),
-        ({"window": WINDOW}, "needs --genes"),
+        ({"maf": 0.5}, "`maf`"),
+        ({"p_threshold": 0}, "p_threshold"),
+        ({"window": WINDOW}, "needs `?genes"),
         ({"region": "1:9-3"}, "lower one first"),
         ({"region": "1:a"}, "Write it as"),
     ],

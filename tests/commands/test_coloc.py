@@ -80,11 +80,11 @@ def test_a_scan_needs_no_reference_for_abf_and_agrees_with_cis(study):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"methods": "cond"}, "need LD"),
-        ({"methods": "susie"}, "Choose from: abf"),
-        ({"mode": "iterative"}, "--mode is for"),
-        ({"p12": 2.0}, "--p12"),
-        ({"exposure_sd": 0.0}, "--exposure-sd"),
+        ({"methods": "cond"}, "cond needs LD"),
+        ({"methods": "ivw"}, "Choose from: abf"),
+        ({"mode": "iterative"}, "`mode` is for"),
+        ({"p12": 2.0}, "p12"),
+        ({"exposure_sd": 0.0}, "exposure_sd"),
         ({"region": "1:1-10"}, "need positions"),
     ],
 )

@@ -259,7 +259,7 @@ def test_a_scan_is_calibrated_and_finds_its_causal_genes(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda s: {"exposure_stats": s.stats.drop(columns="n")}, "--exposure-sample-size"),
+        (lambda s: {"exposure_stats": s.stats.drop(columns="n")}, "exposure_sample_size"),
         (
             lambda s: {"exposure_stats": s.stats.assign(chrom="9", variant="x" + s.stats.variant)},
             "share no variant",

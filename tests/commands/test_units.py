@@ -49,7 +49,8 @@ def run(study):
 
 
 @pytest.mark.parametrize(
-    "name", ["cis", "coloc", "link sparse", "link ridge", "link ols", "finemap", "cojo", "clump", "mr all", "bma"]
+    "name",
+    ["cis", "coloc", "link sparse", "link ridge", "link ols", "finemap", "cojo", "clump", "mr all", "bma"],
 )
 def test_scaling_a_trait_by_a_million_either_way_moves_nothing_that_has_no_unit(name, run):
     def unitless(result):
@@ -60,4 +61,6 @@ def test_scaling_a_trait_by_a_million_either_way_moves_nothing_that_has_no_unit(
     assert any(table.select_dtypes(float).notna().any(axis=None) for table in expected.values())
     for x, y in SCALES:
         for title, table in unitless(run(name, x, y)).items():
-            pd.testing.assert_frame_equal(table, expected[title], rtol=1e-3, atol=1e-6, obj=f"{title} at {x}, {y}")
+            pd.testing.assert_frame_equal(
+                table, expected[title], rtol=1e-3, atol=1e-6, obj=f"{title} at {x}, {y}"
+            )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Colocalise:
     def __call__(self, pairs: LocusPairs) -> Iterator[Rows]:
         options, locus = pairs.options, pairs.locus
         found: dict[tuple[int, int, int], Signals] = {}
+        if self._finder.needs_scale:
+            yield _taken_as_standardised(pairs)
         for exposure in locus.exposures:
             outcomes = pairs.meeting(exposure)
             filtered = pairs.outcomes.significant_only[outcomes] | exposure.significant_only
@@ -103,6 +106,16 @@ class Colocalise:
         log_bf = np.full((len(signals.hit), effects.n_variants), np.nan)
         log_bf[:, places] = signals.log_bf
         return Signals(np.full(len(log_bf), outcome), places[signals.hit], log_bf)
+
+
+def _taken_as_standardised(pairs: LocusPairs) -> Rows:
+    names = []
+    if pairs.options.exposure_sd is None:
+        names += [one.name for one in pairs.locus.exposures if not (one.effects.has_sizes or one.effects.binary)]
+    if pairs.options.outcome_sd is None:
+        effects = pairs.outcomes.effects
+        names += compress(pairs.outcomes.names, ~(effects.has_sizes | effects.binary) & effects.present.any(axis=1))
+    return Rows("unit_sd", len(names), {"trait": names})
 
 
 def _single_signals(pairs: LocusPairs, exposure: Exposure, outcomes: Ints) -> Signals:

@@ -25,12 +25,13 @@ from omicmr.analyses.tables import (
     coloc_ranking,
     estimate_ranking,
 )
+from omicmr.base.errors import listing
 from omicmr.loci.driver import Scan, status_note
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 
-# A run that is too large to list every pair's variants lists those of this many findings, and of their rivals.
-LISTED_FINDINGS = 10
+# A run that is too large to list every pair's variants lists those of this many findings, and of their neighbours.
+LISTED_FINDINGS, LISTED_AT_A_LOCUS = 10, 4
 _EVIDENCE_RANKING = Ranking(
     [pl.col("verdict").cast(pl.Enum(VERDICTS)), -pl.col("pip"), *PAIR], pl.col("verdict") != "none"
 )
@@ -73,15 +74,21 @@ def scan_pairs(
     grid, results = Grid(exposures, outcomes, scan.skipped), PairResults(notes=scan.notes)
     is_streamed = _Finisher(analysis, grid, found, first_of, results).finish(scan, threads)
     if not is_small and (listed := _findings(results.tables)):
-        listing = replace(analysis, methods=(), joint=False, listed=listed)
+        lister = replace(analysis, methods=(), joint=False, listed=listed)
         names, outcome_names = map(frozenset, zip(*listed, strict=True))
-        gathered = scan.run("variants", listing, exposures=names, outcomes=outcome_names)
+        gathered = scan.run("variants", lister, exposures=names, outcomes=outcome_names)
         found["variants"] = gathered.lazy("variants", analysis.schemas["variants"])
     found["instruments"] = found["instruments"].drop("row")
     for name in ("instruments", "pleiotropy", "tags", "variants"):
         keys = [key for key in PAIR if key in analysis.schemas[name]]
         results.tables[name] = (
             found[name] if is_streamed else found[name].collect().sort(keys, maintain_order=True)
+        )
+    if len(unsized := found["unit_sd"].unique().collect()["trait"].sort()):
+        results.notes.append(
+            f"Warning: colocalisation took the standard deviation of {listing(unsized)} to be 1, for want of sample "
+            "sizes. If it is not, give `exposure_sample_size` or `outcome_sample_size`, or `exposure_sd` or "
+            "`outcome_sd`, or name a case-control trait in `binary`."
         )
     results.tables["dropped"] = scan.dropped
     if scan.reference.has_ld:
@@ -204,20 +211,17 @@ def _outcome_table(scan: Scan, analysis: PairAnalysis, unusable: Mapping[str, st
 
 
 def _findings(tables: Mapping[str, AnyFrame]) -> frozenset[tuple[str, str]]:
-    """The pairs that lead the first table that has any, with their rivals."""
-    leads = {
-        "evidence": pl.col("verdict").is_in(VERDICTS[:3]),
-        "estimates": estimate_ranking([]).leads,
-        "coloc": coloc_ranking([]).leads,
-    }
-    for name in leads:
-        if (
-            name in tables
-            and (best := tables[name].lazy().head(LISTED_FINDINGS).filter(leads[name]).collect()).height
-        ):
-            pairs = best.select(PAIR)
-            if name == "evidence":
-                rivals = best.select(exposure=pl.col("rivals").str.split(","), outcome="outcome").drop_nulls()
-                pairs = pl.concat([pairs, rivals.explode("exposure")])
-            return frozenset(pairs.unique(maintain_order=True).head(MAX_PAIRS_IN_FULL).rows())
+    """The pairs that lead the first table that has any findings, with the next genes of their loci."""
+    rankings = {"evidence": _EVIDENCE_RANKING, "estimates": estimate_ranking([]), "coloc": coloc_ranking([])}
+    for name in (name for name in rankings if name in tables):
+        table = tables[name].lazy()
+        best = table.head(LISTED_FINDINGS).filter(rankings[name].leads).collect()
+        if best.is_empty():
+            continue
+        pairs, place = best.select(PAIR), ["locus", "outcome"]
+        if name == "evidence":
+            near = table.select("exposure", *place).join(best.lazy(), place, "semi", maintain_order="left")
+            near = near.group_by(place, maintain_order=True).head(LISTED_AT_A_LOCUS)
+            pairs = pl.concat([pairs, near.select(PAIR).collect(engine="streaming")])
+        return frozenset(pairs.rows())
     return frozenset()

@@ -53,6 +53,8 @@ SCHEMAS = {
         | numbers("best_variant_pp"),
         "instruments": INSTRUMENTS,
         "pleiotropy": _PAIR | _SITE | numbers("probability"),
+        # The traits whose standard deviation colocalisation took to be 1. It becomes a note.
+        "unit_sd": text("trait"),
         "tags": _PAIR | _SITE,
         "variants": _PAIR | _SITE | numbers("exposure_z outcome_z r2"),
     }.items()

@@ -72,15 +72,16 @@ def trait_sd(traits: Marginals, sd: float | None = None) -> Floats:
     if sd is not None:
         require(0 < sd < inf, f"A trait's SD must be above 0, not {sd}.")
         return np.full(traits.beta.shape[:-1], float(sd))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        precision = np.where(traits.present, traits.se**-2, 0)
-        spread = np.where(traits.present, 2 * traits.frequencies * (1 - traits.frequencies), 0)
-        # Scaled, so that no unit overflows in the squares.
-        weights = precision / precision.max(-1, keepdims=True, initial=0)
-        estimate = np.sqrt((weights * spread * traits.sizes).sum(-1) / (weights * precision).sum(-1))
-        people = precision.sum(-1) / spread.sum(-1)
-    is_not_one = (people < PLAUSIBLE_PEOPLE[0]) | (people > PLAUSIBLE_PEOPLE[1])
-    return np.where(traits.has_sizes, estimate, np.where(is_not_one, np.nan, 1.0))
+    stack = traits.stacked()
+    estimate, people = _core.trait_scales((stack.beta, stack.se, stack.eaf, stack.n)).T
+    if (gaps := np.isnan(estimate)).any():
+        some = stack.traits(gaps)
+        estimate[gaps], people[gaps] = _core.trait_scales(
+            (some.beta, some.se, some.frequencies, some.sizes)
+        ).T
+        is_not_one = (people[gaps] < PLAUSIBLE_PEOPLE[0]) | (people[gaps] > PLAUSIBLE_PEOPLE[1])
+        estimate[gaps] = np.where(some.has_sizes, estimate[gaps], np.where(is_not_one, np.nan, 1.0))
+    return estimate.reshape(traits.beta.shape[:-1])
 
 
 def prior_sd(traits: Marginals, settings: ColocSettings = DEFAULT_COLOC, sd: float | None = None) -> Floats:

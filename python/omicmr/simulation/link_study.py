@@ -152,7 +152,13 @@ def checked_locus(replicate: Replicate) -> Locus:
         reference.ld,
         [exposure],
         Outcomes.of(_names(replicate.scenarios), replicate.outcome_statistics),
-        cohort=CohortRegion(variants=variants, ld=cohort.ld, place=everything, sign=np.ones(len(everything)), windows={_EXPOSURE: (0, len(everything))}),
+        cohort=CohortRegion(
+            variants=variants,
+            ld=cohort.ld,
+            place=everything,
+            sign=np.ones(len(everything)),
+            windows={_EXPOSURE: (0, len(everything))},
+        ),
     )
     return check_locus(locus, "The reference", _THREADS).locus
 
