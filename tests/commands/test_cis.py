@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import omicmr
 from omicmr.analyses.registry import SUMMARY_METHODS
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS, SUMSTATS
+from omicmr.methods import ColocSettings, SmrSettings
 from tests.loci.test_execution import KILLED_AFTER_ONE_UNIT
 from tests.studies import WINDOW, assert_same_tables, reshuffled, with_swapped_alleles
 
@@ -50,6 +51,7 @@ def figures(result, columns=("status", "beta", "se", "p"), **labels):
 def test_the_command_line_gives_mr_link_2s_results(case, shared, cli, tmp_path):
     folder = shared / "oracles/mrlink2"
     words = ["cis", "--reference", shared / "data/mrlink/reference_cohort", "--out", tmp_path]
+    words += ["--ld-people", 0, "--no-report"]
     words += [
         word
         for side in ("exposure", "outcome")
@@ -204,6 +206,7 @@ def test_a_killed_scan_resumes_to_the_same_files(study, cli, tmp_path):
         "cis",
         *(f"--{flag}={study.folder / name}" for flag, name in files.items()),
         f"--window={WINDOW}",
+        "--no-report",
     ]
     killed = [*words, "--threads=1", f"--out={tmp_path / 'killed'}"]
     assert (
@@ -211,9 +214,9 @@ def test_a_killed_scan_resumes_to_the_same_files(study, cli, tmp_path):
     )
     assert "1 of 3 work units" in cli(*killed).output
     cli(*words, "--out", tmp_path / "whole")
-    tables = list((tmp_path / "whole").glob("*.tsv"))
-    assert len(tables) == 6
-    assert all((tmp_path / "killed" / table.name).read_bytes() == table.read_bytes() for table in tables)
+    files = list((tmp_path / "whole").glob("*.tsv"))
+    assert len(files) == 8
+    assert all((tmp_path / "killed" / table.name).read_bytes() == table.read_bytes() for table in files)
 
 
 def test_a_cluster_gives_the_same_tables(study, cis, expected):
@@ -239,11 +242,14 @@ def test_a_cluster_gives_the_same_tables(study, cis, expected):
         ({"ld": np.eye(2)}, "not both"),
         ({"reference": None, "ld": np.eye(2)}, "2 rows without labels"),
         ({"methods": "ridge"}, "Choose from: sparse, link2"),
-        ({"flank": 1}, "--flank is for link2"),
-        ({"methods": "link2", "var_explained": 1.0}, "--var-explained"),
-        ({"methods": "ivw", "p12": 1e-6}, "are for abf"),
-        ({"methods": "abf", "ld_people": 9}, "--ld-people is for sparse"),
-        ({"binary": "asthma", "exposures": "GENE01"}, "--binary names asthma"),
+        ({"flank": 1}, "`flank` has no effect on sparse, abf"),
+        ({"methods": "link2", "var_explained": 1.0}, "var_explained"),
+        ({"methods": "ivw", "p12": 1e-6}, "It is for colocalisation"),
+        ({"joint": False, "sample_overlap": 0.2}, "`joint` is off"),
+        ({"settings": SmrSettings()}, "holds a SmrSettings, but this run takes"),
+        ({"settings": ColocSettings(p1=1e-5), "p12": 1e-6}, "another argument sets one of its fields"),
+        ({"replication": "outcome=asthma"}, "FIRST=SECOND"),
+        ({"binary": "asthma", "exposures": "GENE01"}, "`binary` names asthma"),
         ({"outcome": "asthma"}, "no trait named asthma"),
         ({"maf": 0.5}, "`maf`"),
     ],
@@ -254,10 +260,10 @@ def test_bad_arguments_are_refused(settings, cause, cis):
 
 
 def test_bad_outcomes_are_refused_and_absent_ones_have_a_status(cis, outcomes):
-    with pytest.raises(omicmr.InputError, match="sample-size"):
+    with pytest.raises(omicmr.InputError, match="outcome_sample_size"):
         cis(outcome_stats=outcomes.drop(columns="n"), methods="link2")
-    with pytest.raises(omicmr.InputError):
-        cis(outcome_stats=outcomes.assign(chrom="9"))
+    with pytest.raises(omicmr.InputError, match="share no variant"):
+        cis(outcome_stats=outcomes.assign(chrom="9", variant="x" + outcomes.variant))
     early = outcomes.drop(columns=["n", "eaf"]).query("trait != 'outcome2' or pos < 100_000")
     statuses = figures(cis(outcome_stats=early), exposure="GENE12").status
     assert statuses.tolist() == ["ok", "no_outcome_variants", "ok"]

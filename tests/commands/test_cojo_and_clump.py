@@ -34,7 +34,10 @@ def test_cojo_gives_the_variants_and_effects_of_gcta(setting, shared, reference)
     )
     expected = pd.concat([gcta, manc])
     result = omicmr.cojo(
-        sumstats=[folder / f"{case}.ma.gz" for case in runs.case], reference=reference, **SETTINGS[setting]
+        sumstats=[folder / f"{case}.ma.gz" for case in runs.case],
+        reference=reference,
+        ld_people=0,
+        **SETTINGS[setting],
     )
     assert result.exposures.n_variants.tolist() == runs.n_matched.tolist()
     assert result.exposures.n_instruments.tolist() == runs.n_selected.tolist()
@@ -81,7 +84,9 @@ def test_clump_keeps_the_strongest_where_p_underflows(shared, reference):
 
 
 def test_cojo_and_clump_equal_their_twins(study):
-    joint = omicmr.cojo(sumstats=study.stats, reference=study.reference, p_threshold=1e-3).instruments
+    joint = omicmr.cojo(
+        sumstats=study.stats, reference=study.reference, p_threshold=1e-3, ld_people=0
+    ).instruments
     clumped = omicmr.clump(sumstats=study.stats, reference=study.reference, clump_r2=0.3).instruments
     for gene, stats in study.stats.groupby("trait"):
         counts = study.reference.read(stats.variant).T

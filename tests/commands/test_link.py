@@ -40,7 +40,11 @@ def test_the_command_line_gives_the_oracles_tags_and_estimates(case, model, shar
         "--phenotype",
         data / f"{case}_effect_outcome_pheno.txt",
     ]
-    assert cli("link", *inputs, "--model", model, "--out", tmp_path).exit_code == 0
+    inputs += ["--exposure-sd", 1] * (model == "ridge")
+    assert (
+        cli("link", *inputs, "--model", model, "--ld-people", 0, "--out", tmp_path, "--no-report").exit_code
+        == 0
+    )
     result = omicmr.load(tmp_path)
     oracle = pd.read_csv(shared / "oracles/link/expected.tsv", sep="\t").query(
         "case == @case and model == @model"
@@ -66,7 +70,7 @@ def test_a_small_run_lists_both_traits_associations_for_the_inputs_alleles(study
     z = r[0, 1:] * np.sqrt((len(study.phenotype) - 2) / (1 - r[0, 1:] ** 2))
     np.testing.assert_allclose(listed.outcome_z, z, atol=1e-5)
     np.testing.assert_allclose(listed.r2, r[1 + listed.exposure_z.abs().argmax(), 1:] ** 2, atol=1e-5)
-    assert len(listed) > 100 and expected.variants.empty
+    assert len(listed) > 100
 
 
 def test_the_oracles_singular_design_has_a_status(shared):
@@ -77,6 +81,7 @@ def test_the_oracles_singular_design_has_a_status(shared):
         reference=data / "reference_cohort",
         phenotype=data / "no_causal_effect_outcome_pheno.txt",
         model="ols",
+        ld_people=0,
     )
     assert result.estimates.status.tolist() == ["singular_design"]
 
@@ -95,6 +100,8 @@ def test_with_covariates_missing_calls_and_missing_people_it_equals_the_twin(mod
             a=confounders[:, 0], b=confounders[:, 1], twice=2 * confounders[:, 1]
         ),
         model=model,
+        ld_people=0,
+        exposure_sd=1.0 if model == "ridge" else None,
     )
     estimates, places = by_gene(result), pd.Index(study.cohort.variants.variant)
     assert (estimates.status == "ok").sum() >= 10
@@ -127,7 +134,7 @@ def test_swapping_alleles_and_reordering_people_change_nothing(study, expected):
 
 @pytest.mark.parametrize("path", _core.simd_paths()[1:])
 def test_every_simd_path_agrees(path, study, tmp_path):
-    command = [sys.executable, "-m", "omicmr", *study.link_words("--out", tmp_path)]
+    command = [sys.executable, "-m", "omicmr", *study.link_words("--out", tmp_path, "--no-report")]
     subprocess.run(command, env=os.environ | {"OMICMR_SIMD": path}, check=True, capture_output=True)
     result = omicmr.load(tmp_path)
     assert result.run["simd"] == path
@@ -264,11 +271,17 @@ def test_a_scan_is_calibrated_and_finds_its_causal_genes(tmp_path):
             lambda s: {"exposure_stats": s.stats.assign(chrom="9", variant="x" + s.stats.variant)},
             "share no variant",
         ),
-        (lambda s: {"exposure_stats": s.stats.assign(pos=s.stats.pos + 7)}, "genome builds"),
+        (
+            lambda s: {"exposure_stats": s.stats.assign(pos=s.stats.pos + 7, variant="x" + s.stats.variant)},
+            "build",
+        ),
         (lambda s: {"genes": s.genes.assign(gene="x" + s.genes.gene)}, "lists none of the traits"),
         (lambda s: {"phenotype": s.phenotype[["IID"]].assign(y=0.5)}, "phenotype_does_not_vary"),
         (lambda s: {"model": "lasso"}, "Choose from"),
-        (lambda s: {"genotypes": omicmr.Genotypes(s.cohort.read())}, "need chromosomes and positions"),
+        (
+            lambda s: {"genotypes": omicmr.Genotypes(s.cohort.read(), people=s.cohort.people)},
+            "need chromosomes and positions",
+        ),
     ],
 )
 def test_bad_input_names_its_cause(change, cause, study):

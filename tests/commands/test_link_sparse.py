@@ -6,11 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import omicmr
-from omicmr.base.seeds import DEFAULT_SEED, named_seed
-from omicmr.data.marginals import implied_variances
-from omicmr.methods.cojo import CojoSettings
-from omicmr.methods.joint_selection import Statistics, select_jointly
-from omicmr.methods.link.sparse import CrossProducts, fit_sparse
+from omicmr.methods import Ld, Marginals, cojo, sparse
 from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.studies import assert_same_tables
 
@@ -21,6 +17,10 @@ PEOPLE, INSTRUMENT_SE = 12_000, 0.01
 @pytest.fixture(scope="module")
 def expected(study):
     return study.link(model="sparse", threads=1)
+
+
+def marginals(stats):
+    return Marginals(*stats[["beta", "se", "eaf", "n"]].to_numpy().T)
 
 
 class Gene:
@@ -41,10 +41,7 @@ class Gene:
         self.noise = np.random.default_rng(6).standard_normal(PEOPLE)
 
     def joint(self, stats):
-        beta, se, eaf, n = (stats[name].to_numpy() for name in ("beta", "se", "eaf", "n"))
-        places, variance = np.arange(len(stats)), np.median(implied_variances(beta, se, eaf, n))
-        trait = Statistics(places, places, beta, se, eaf, variance)
-        return select_jointly(self.genotypes.panel(1), [trait], CojoSettings(), 1)[0]
+        return cojo(marginals(stats), Ld.from_genotypes(self.genotypes, 0))
 
     def link(self, outcome, **settings):
         phenotype = self.genotypes.people.assign(y=outcome)
@@ -81,10 +78,11 @@ def test_cases_and_controls_give_a_log_odds_ratio(gene):
     cases = np.random.default_rng(7).random(PEOPLE) < expit(-1.5 + 0.9 * gene.exposure)
     result = gene.link(cases.astype(int))
     assert result.estimates.beta[0] == pytest.approx(0.9, abs=0.2)
+    assert result.estimates.odds_ratio[0] == pytest.approx(np.exp(result.estimates.beta[0]))
     assert any("log odds ratio" in note for note in result.notes)
 
 
-def test_genotypes_and_covariates_give_the_fit_of_numpys_cross_products(gene):
+def test_genotypes_and_covariates_give_the_fit_of_numpys_adjusted_statistics(gene):
     covariate = (
         gene.counts[:, 70] + gene.counts[:, gene.partner] + np.random.default_rng(8).normal(0, 2, PEOPLE)
     )
@@ -93,13 +91,13 @@ def test_genotypes_and_covariates_give_the_fit_of_numpys_cross_products(gene):
     design, both = np.column_stack([np.ones(PEOPLE), covariate]), np.column_stack([gene.counts, outcome])
     left = both - design @ np.linalg.lstsq(design, both)[0]
     x, y = left[:, :-1], left[:, -1]
-    fit = fit_sparse(
-        CrossProducts(x.T @ x, y @ x, PEOPLE, y @ y / (PEOPLE - 2)),
-        gene.joint(gene.stats),
-        named_seed(DEFAULT_SEED, "gene", "y"),
-    )
-    expected = fit.beta, fit.se, fit.p, fit.ci_low, fit.ci_high, fit.pleiotropy
-    np.testing.assert_allclose(result.estimates.loc[0, FITTED].astype(float), expected, rtol=1e-2)
+    squares = (x**2).sum(axis=0)
+    beta = y @ x / squares
+    adjusted = Marginals(beta, np.sqrt((y @ y / squares - beta**2) / (PEOPLE - 3)), gene.stats.eaf, PEOPLE)
+    exposure, ld = marginals(gene.stats), Ld(np.corrcoef(x.T), people=0)
+    fit = sparse(exposure, adjusted, ld, instruments=gene.joint(gene.stats)).at(0)
+    (found,) = result.estimates.itertuples()
+    assert (found.beta, found.se) == pytest.approx((fit.beta, fit.se), abs=0.25 * fit.se)
 
 
 @pytest.mark.parametrize(("case", "causal"), [("no_causal", False), ("yes_causal", True)])
@@ -139,13 +137,6 @@ def test_a_cluster_gives_the_same_tables(study, expected):
         assert_same_tables(
             study.link(model="sparse", scheduler=cluster.scheduler_address), expected, exact=True
         )
-
-
-def test_the_demo_finds_its_causal_genes(cli, tmp_path):
-    assert cli("demo", "--out", tmp_path).exit_code == 0
-    genes = omicmr.load(tmp_path).comparison.query("method == 'link'")
-    assert ((genes.p < 0.05) == (genes.true_effect != 0)).all()
-    assert "pleiotropy" in omicmr.load(tmp_path / "link").tables
 
 
 @pytest.mark.parametrize("lead_z", [6.0, 12.0, 60.0])

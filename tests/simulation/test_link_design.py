@@ -17,7 +17,7 @@ def draw(scenarios, variation="paper", count=1):
 @pytest.mark.parametrize("variation", VARIATIONS)
 def test_the_cross_products_are_those_of_the_outcomes(variation):
     replicate = draw([Scenario("none", 0, 0), Scenario("ld", 0.4, 0.2)], variation, 2)[1]
-    counts, y = replicate.population.outcome.genotypes.read().astype(float), replicate.group.residuals
+    counts, y = replicate.population.outcome.genotypes.read().astype(float), replicate.group().residuals
     np.testing.assert_allclose(replicate.xty, counts.T @ y, atol=0.02)
     np.testing.assert_allclose(replicate.yty, (y**2).sum(axis=0))
 

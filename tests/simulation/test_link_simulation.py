@@ -58,14 +58,14 @@ def test_cohorts_are_stacked_whichever_allele_they_count(region, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"variations": "odd"}, "--variations cannot be odd"),
-        ({"methods": "lasso"}, "--methods cannot be lasso"),
+        ({"variations": "odd"}, "`variations` cannot be odd"),
+        ({"methods": "lasso"}, "`methods` cannot be lasso"),
         ({"causal_variants": 0}, "whole numbers from 1"),
         ({"causal_variants": 1, "pleiotropy": "partial"}, "at least 2"),
         ({"pleiotropy": "none", "b_u": 1.0}, "Drop one"),
-        ({"b_e": np.nan}, "--b-e takes numbers"),
-        ({"replicates": 10**9}, "--replicates must be"),
-        ({"region": "7:1-100"}, "no variant in --region"),
+        ({"b_e": np.nan}, "`b_e` takes numbers"),
+        ({"replicates": 10**9}, "`replicates` must be"),
+        ({"region": "7:1-100"}, "no variant in `region`"),
     ],
 )
 def test_bad_settings_are_refused(region, settings, message):

@@ -111,10 +111,14 @@ class Colocalise:
 def _taken_as_standardised(pairs: LocusPairs) -> Rows:
     names = []
     if pairs.options.exposure_sd is None:
-        names += [one.name for one in pairs.locus.exposures if not (one.effects.has_sizes or one.effects.binary)]
+        names += [
+            one.name for one in pairs.locus.exposures if not (one.effects.has_sizes or one.effects.binary)
+        ]
     if pairs.options.outcome_sd is None:
         effects = pairs.outcomes.effects
-        names += compress(pairs.outcomes.names, ~(effects.has_sizes | effects.binary) & effects.present.any(axis=1))
+        names += compress(
+            pairs.outcomes.names, ~(effects.has_sizes | effects.binary) & effects.present.any(axis=1)
+        )
     return Rows("unit_sd", len(names), {"trait": names})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from omicmr.analyses.link import cohort_ld
 from omicmr.analyses.pairs import LocusPairs
 from omicmr.analyses.rows import Rows, sites
 
@@ -14,6 +15,7 @@ MAX_PAIRS_IN_FULL = 25
 def list_variants(pairs: LocusPairs, listed: Collection[tuple[str, str]]) -> Iterator[Rows]:
     """At the variants that both traits have, for the exposure's own alleles. r2 is with its strongest variant."""
     locus = pairs.locus
+    ld = cohort_ld(locus) or locus.ld
     for exposure in locus.exposures:
         for outcome, name in enumerate(pairs.outcomes.names):
             if (exposure.name, name) not in listed:
@@ -27,6 +29,6 @@ def list_variants(pairs: LocusPairs, listed: Collection[tuple[str, str]]) -> Ite
                 **sites(locus.variants, places),
                 "exposure_z": shared.effects.z * shared.sign,
                 "outcome_z": effects.z[places] * shared.sign,
-                "r2": None if locus.ld is None else locus.ld.block(lead, places)[0] ** 2,
+                "r2": None if ld is None else ld.block(lead, places)[0] ** 2,
             }
             yield pairs.rows("variants", exposure.name, np.full(len(places), outcome), columns)

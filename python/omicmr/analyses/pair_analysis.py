@@ -43,8 +43,7 @@ class PairAnalysis:
         pairs = LocusPairs(locus, locus.outcomes, self.options, threads)
         tables = with_p_values(build_tables(self._rows(pairs), self.schemas))
         if self.joint:
-            own_ld = cohort_ld(locus) if cohort else None
-            tables["joint"] = reduce_locus(locus, self.options.settings.joint, threads, own_ld)
+            tables["joint"] = reduce_locus(locus, self.options.settings.joint, threads, cohort_ld(locus))
         return tables
 
     @property
