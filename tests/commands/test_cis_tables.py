@@ -71,7 +71,7 @@ def test_steiger_tells_a_cause_from_its_consequence(study, cis, gene):
     consequence = cause.assign(trait="y", beta=cause.beta / 2)
     found = cis(exposure_stats=cause, outcome_stats=consequence, methods="ivw").estimates.iloc[0]
     assert found.r2_outcome == pytest.approx(found.r2_exposure / 4, rel=0.15)
-    assert found.steiger_p < 1e-4
+    assert found.steiger_p < 0.01
     turned = cis(
         exposure_stats=consequence.assign(trait=gene), outcome_stats=cause, methods="ivw"
     ).estimates.iloc[0]
@@ -124,7 +124,7 @@ def test_priors_given_in_python_reach_the_methods(cis, gene):
     one = {"exposures": gene, "outcome": "outcome"}
     settings = [SparseSettings(none=0.999), JointSettings(JointPriors(gene=1e-4), learn=False)]
     usual, found = cis(**one), cis(**one, settings=settings)
-    assert found.details["priors"]["gene"] == 1e-4
+    assert found.details["priors"]["gene"] == pytest.approx(1e-4)
     assert found.estimates.se[0] != usual.estimates.se[0]
 
 

@@ -17,10 +17,9 @@ from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import Bools, FilePath, MethodSettings, Names, Table, Tables
 from omicmr.commands.command import as_list, command
 from omicmr.commands.scan_flags import require_sds, require_used
-from omicmr.io.people_digest import are_in, recorded_digest
+from omicmr.io.people_digest import are_in
 from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
-from omicmr.io.sumstats import ReadOptions, list_inputs
-from omicmr.io.tables import label_of
+from omicmr.io.sumstats import ReadOptions
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
 from omicmr.loci.driver import open_scan
@@ -33,6 +32,7 @@ from omicmr.methods.joint.settings import JointSettings
 from omicmr.methods.link.cohort import LinkModel
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.result import Result
+from omicmr.store.query import people_digests
 
 
 @command
@@ -151,11 +151,8 @@ def _without_overlap(
     members: Bools, ids: pl.Series, exposure_stats: Tables, overlap: str, notes: list[str]
 ) -> Bools:
     """Instruments chosen in the outcome's own people would carry their confounding into the estimate."""
-    recorded = {
-        recorded_digest(source): label_of(source, "exposure") for source in list_inputs(exposure_stats)
-    }
-    for digest, label in recorded.items():
-        shared = members & are_in(ids, digest) if digest else np.zeros_like(members)
+    for digest, label in people_digests(exposure_stats).items():
+        shared = members & are_in(ids, digest)
         if not shared.any():
             continue
         finding = (
