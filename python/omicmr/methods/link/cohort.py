@@ -76,7 +76,7 @@ def tagged_in_cohort(
         dof = None if model == "ridge" else group.people - group.basis.shape[1] - n_tags - 1
         with np.errstate(invalid="ignore"):
             p = two_sided_p(beta / se, dof)
-        reach = t_quantile(0.975, dof) * se
+        reach = t_quantile(np.full(len(se), 0.975), dof) * se
         estimate: Estimate[Floats] = Estimate(
             status=np.array(statuses),
             beta=beta,
