@@ -102,7 +102,7 @@ def harmonise_with_omicmr(exposure, outcome):
 
 
 def read_with_omicmr(study):
-    return omicmr.convert(study)
+    return omicmr.convert(study).sumstats
 
 
 def convert_with_pandas(study, out):

@@ -218,7 +218,8 @@ def test_a_fam_with_a_line_more_or_less_is_refused(tmp_path, n_people, n_listed,
 
 
 def test_a_call_stands_in_for_an_omitted_dosage(tmp_path):
-    formats = '##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    formats = '##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+    formats += '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
     rows = ["#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c d"]
     rows += [
         "1 5 rs1 A G . . . GT:DS 0/1:0.75 1/1 .:0.5 ./.",

@@ -73,6 +73,7 @@ def test_words_become_indicators(saved):
         (read_phenotypes, ["IID y", "01 0.1", "01 0.2"], "differing rows for 01"),
         (read_phenotypes, ["IID y", "01 0.1", "02 inf"], "y is infinite for 02"),
         (read_phenotypes, ["IID y", "01 0", "02 1", "03 2"], "holds 0, 1 and 2"),
+        (read_phenotypes, ["IID steps", "01 8.500", "02 950"], "the point may mark thousands"),
         (read_phenotypes, ["who y", "01 0.1"], "no IID column"),
         (read_phenotypes, ["FID IID", "f 01"], "no phenotype column"),
         (read_covariates, ["IID age", "01 30", "02 4O", "03 50"], "person 02: age is '4O'"),

@@ -53,6 +53,12 @@ class TextTable:
 
     def batches(self, kinds: Mapping[str, Kind]) -> Iterator[pl.DataFrame]:
         """The columns asked for, a block of rows at a time. With threads to spare, the stages overlap."""
+        for place, cell in self._dialect.marked_thousands.items():
+            require(
+                kinds.get(self.columns[place], "text") in ("text", "id"),
+                f"{self.label}: {self.columns[place]} is {cell!r}, in which the point may mark thousands. "
+                "Save the numbers without such marks.",
+            )
         threads = granted_threads() if stored_size(self.path) > _OVERLAP_BYTES else 1
         # Three stages share two cores more evenly than two do, and cannot take more than there are.
         batches = self._batches(kinds, unpack_ahead=threads > 2 or threads == 2 == usable_cores())

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from omicmr import _core
 from omicmr.base.errors import require
@@ -11,6 +11,7 @@ from omicmr.base.errors import require
 # In order of preference. A space stands for any run of spaces and tabs.
 _SEPARATORS = "\t;,| "
 _CELLS_SEEN = 200
+_BELOW_1, _THOUSANDS = re.compile(r"\b0\.\d"), re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -22,6 +23,7 @@ class Dialect:
         names: The header's cells, or empty ones if there is no header.
         header: The header's line.
         lines_before_data: Titles, comments and the header.
+        marked_thousands: For a column's place, a cell whose point seems to mark thousands.
     """
 
     separator: str
@@ -29,6 +31,7 @@ class Dialect:
     header: str
     lines_before_data: int
     decimal_comma: bool = False
+    marked_thousands: Mapping[int, str] = field(default_factory=dict)
 
 
 def is_remark(line: str) -> bool:
@@ -70,12 +73,25 @@ def sniff(
         )
         names = ["", *names]
     decimal_comma = "0," in text and _has_decimal_commas(rows[index + 1 :])
-    return Dialect(separator, names, lines[index][1], lines[index][0], decimal_comma)
+    marked = {} if _BELOW_1.search(text) or "." not in text else _marked_thousands(rows[index + 1 :])
+    return Dialect(separator, names, lines[index][1], lines[index][0], decimal_comma, marked)
 
 
 def _has_decimal_commas(rows: Sequence[list[str]]) -> bool:
     starts = {cell.lstrip("-")[:2] for row in rows for cell in row[:_CELLS_SEEN]}
     return "0," in starts and "0." not in starts
+
+
+def _marked_thousands(rows: Sequence[list[str]]) -> dict[int, str]:
+    """8.500 beside 950. A program that keeps a decimal's last zeros would have written 950.000."""
+    marked = {}
+    for place, cells in enumerate(zip(*(row[:_CELLS_SEEN] for row in rows), strict=False)):
+        pointed = [cell for cell in cells if "." in cell[1:]]
+        has_hundreds = any(len(cell) == 3 and cell.isdecimal() and cell != "999" for cell in cells)
+        round_ones = [cell for cell in pointed if cell.endswith("0")]
+        if has_hundreds and round_ones and all(map(_THOUSANDS.fullmatch, pointed)):
+            marked[place] = round_ones[0]
+    return marked
 
 
 def _usual_width(rows: Sequence[list[str]]) -> int:

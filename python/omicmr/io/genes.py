@@ -14,7 +14,7 @@ from omicmr.data.intervals import Interval
 from omicmr.data.variants import LAST_POSITION, canonical_chromosomes
 from omicmr.io.compression import line_blocks, text_lines
 from omicmr.io.tables import find_column, label_of, read_table, require_column, texts, whole_numbers
-from omicmr.io.trait_names import gene_in_name, spellings_of
+from omicmr.io.trait_names import gene_in_name, spellings_of, tidy_name
 
 _NAMES = (
     "gene",
@@ -121,7 +121,7 @@ def read_genes(source: Table) -> GenePositions:
 
 def _spelling(name: str) -> str:
     """File names write HLA-DRA as HLA_DRA, and SomaScan's 10000-28 as 10000_28."""
-    return _ENSEMBL_VERSION.sub(r"\1", name.upper()).replace("-", "_")
+    return _ENSEMBL_VERSION.sub(r"\1", tidy_name(name).upper()).replace("-", "_")
 
 
 def _read_columns(table: pl.DataFrame, label: str) -> pl.DataFrame:

@@ -133,8 +133,8 @@ def covariate_losses(phenotypes: Measurements, covariates: Measurements | None) 
     for who, (count, total) in groups.items():
         require(
             2 * count <= total,
-            f"{count:,} of the {total:,} {who} lack a covariate in {covariates.label}, and would be left out: {causes}. "
-            "Fill in or remove those columns, or remove those people from the phenotypes.",
+            f"{count:,} of the {total:,} {who} lack a covariate in {covariates.label}, and would be left out: "
+            f"{causes}. Fill in or remove those columns, or remove those people from the phenotypes.",
         )
     return [f"{lost.sum():,} people with a phenotype lack a covariate, and were left out: {causes}."]
 

@@ -1,6 +1,7 @@
 """What the names of files and traits say, in the conventions of the large sources."""
 
 import re
+import unicodedata
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ def file_stem(name: str) -> str:
     return path.name
 
 
+def tidy_name(name: str) -> str:
+    """On one line, as a table's cell must be, and with accents composed, which macOS keeps apart."""
+    return " ".join(unicodedata.normalize("NFC", name).splitlines())
+
+
 def olink_protein(name: str) -> Protein | None:
     """The protein in the name of one of UKB-PPP's archives, folders or files."""
     match = _OLINK.fullmatch(name) if "OID" in name else None
@@ -55,7 +61,7 @@ def gene_in_name(trait: str) -> str | None:
 
 def spellings_of(trait: str) -> list[str]:
     """The names by which a trait may be asked for or looked up, from the most to the least exact."""
-    name, protein = without_study(trait), protein_in_name(trait)
+    name, protein = without_study(tidy_name(trait)), protein_in_name(trait)
     names = [trait, name, name.partition(".")[0] if name.startswith("ENS") else name]
     return list(dict.fromkeys([*names, *((protein.assay, protein.gene) if protein else ())]))
 

@@ -137,7 +137,8 @@ def test_decodes_excluded_variants_are_dropped(tmp_path):
 def test_the_catalogs_metadata_is_used(tmp_path):
     header, row, _ = CASES["GWAS-SSF"]
     path = save(tmp_path / "GCST1.tsv", header.removesuffix(" n"), row.removesuffix(" 1000"))
-    yaml = "genome_assembly: GRCh37\ncoordinate_system: 0-based\nsamples:\n- sample_size: 700\n- x: y\n  sample_size: 5\n"
+    yaml = "genome_assembly: GRCh37\ncoordinate_system: 0-based\n"
+    yaml += "samples:\n- sample_size: 700\n- x: y\n  sample_size: 5\n"
     (tmp_path / "GCST1.tsv-meta.yaml").write_text(yaml)
     stats = read_sumstats(path)
     assert (stats.origins[0].build, *stats.rows["pos", "n"].row(0)) == ("GRCh37", 101, 705)

@@ -120,3 +120,8 @@ def test_p_values_survive_underflow(stats, tmp_path):
 def test_standard_errors_follow_from_p_values(stats):
     rows = read_sumstats(stats.drop(columns="se").assign(p=0.05)).rows
     assert rows["se"].to_list() == pytest.approx([0.1 / 1.959964, 0.2 / 1.959964, 0.3 / 1.959964])
+
+
+def test_a_traits_name_has_one_spelling(stats):
+    traits = read_sumstats(stats.assign(trait=["M\u00e9 A", "Me\u0301 A", "M\u00e9\nA"])).rows["trait"]
+    assert traits.unique().to_list() == ["M\u00e9 A"]

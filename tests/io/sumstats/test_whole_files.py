@@ -197,7 +197,8 @@ def test_no_shared_input_is_refused(shared):
         "formats/samples/[!Ses]*", "formats/samples/eqtl*", "formats/samples/saige*", "formats/samples/*.besd",
     ]  # fmt: skip
     for pattern in patterns:
-        assert (paths := list(shared.glob(pattern))), pattern
+        paths = list(shared.glob(pattern))
+        assert paths, pattern
         for path in paths:
             assert read_sumstats(
                 path, ReadOptions(sample_size=1000) if "ctwas" in pattern else None

@@ -191,9 +191,6 @@ class Converter:
             raw["excluded"] = pl.Series(self.metadata.excluded.holds(id_keys(ids)))
         if "trait" not in raw or "trait" in (*reading.constants, *reading.ignored):
             raw["trait"] = _constant(self.constants["trait"], batch.height)
-        else:
-            # A table of results has one row a line.
-            raw["trait"] = recode(raw["trait"], lambda name: " ".join(name.splitlines()))
         for role in ("ci_lower", "ci_upper"):
             if role in raw and raw[role].dtype != pl.Float64:
                 raw[role] = _numbers_or_nothing(raw[role])

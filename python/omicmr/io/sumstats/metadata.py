@@ -8,7 +8,15 @@ from omicmr.data.builds import Build, build_named_in
 from omicmr.data.variant_index import KeySet, id_keys
 from omicmr.io.compression import text_lines
 from omicmr.io.sumstats.datasets import Part
-from omicmr.io.tables import find_column, numbers, open_table, read_table, read_whole, require_column, texts
+from omicmr.io.tables import (
+    find_column,
+    open_table,
+    read_table,
+    read_whole,
+    require_column,
+    texts,
+    whole_numbers,
+)
 from omicmr.io.trait_names import file_stem
 
 _FINNGEN = re.compile(r"(?i)finngen_(R\d+)_(.+)")
@@ -69,7 +77,7 @@ class MetadataFinder:
                     find_column(table, f"num_{who}", f"n_{who}") for who in ("cases", "controls")
                 )
                 if cases and controls and (codes := find_column(table, "phenocode")):
-                    counts = numbers(table, cases, label), numbers(table, controls, label)
+                    counts = whole_numbers(table, cases, label), whole_numbers(table, controls, label)
                     rows = zip(texts(table, codes), *counts, strict=True)
                     endpoints |= {code: (manifest, float(a), float(b)) for code, a, b in rows if a + b > 0}
             self._endpoints[folder, release] = endpoints

@@ -14,7 +14,7 @@ from omicmr.io.sumstats.metadata import MetadataFinder
 from omicmr.io.sumstats.models import additive_rows
 from omicmr.io.sumstats.options import ReadOptions
 from omicmr.io.sumstats.sources import Source, open_sources
-from omicmr.io.trait_names import spellings_of
+from omicmr.io.trait_names import spellings_of, tidy_name
 
 
 def stream_sumstats(sources: Datasets, options: ReadOptions | None = None) -> Iterator[Batch]:
@@ -65,7 +65,7 @@ class DatasetReader:
         self._metadata = MetadataFinder()
 
     def read(self, dataset: Dataset) -> Iterator[Batch]:
-        name = dataset.name if dataset.files else (self.options.side or "trait") + dataset.name
+        name = tidy_name(dataset.name) if dataset.files else (self.options.side or "trait") + dataset.name
         converters: dict[int, Converter] = {}
         n_read = 0
         for part in dataset.parts:

@@ -8,6 +8,7 @@ import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.data.builds import Build, build_named_in
+from omicmr.data.recoding import recode
 from omicmr.io.archives import TarMember
 from omicmr.io.delimited import TextTable
 from omicmr.io.sumstats import besd, gwas_vcf
@@ -17,6 +18,7 @@ from omicmr.io.sumstats.layouts import ROLES
 from omicmr.io.sumstats.options import ReadOptions
 from omicmr.io.sumstats.recognition import Reading, ignored_roles, parse_mapping, recognise
 from omicmr.io.tables import OpenTable, open_table
+from omicmr.io.trait_names import tidy_name
 
 # What TwoSampleMR calls a trait that was given no name.
 _DEFAULT_NAMES = ("exposure", "outcome", None)
@@ -64,8 +66,7 @@ def open_sources(part: Part, options: ReadOptions, trait: str) -> list[Source]:
 def _by_role(table: OpenTable, reading: Reading, trait: str) -> Iterator[pl.DataFrame]:
     columns = reading.columns
     names = _names_of_studies(table, columns, trait) if "study" in columns else None
-    for batch in table.batches({name: ROLES[role] for role, name in columns.items()}):
-        rows = pl.DataFrame({role: batch[name] for role, name in columns.items()})
+    for rows in _renamed(table, columns):
         if names is not None:
             keys = [role for role in ("trait", "study") if role in columns]
             named = rows[keys].join(names, on=keys, how="left", nulls_equal=True, maintain_order="left")
@@ -73,10 +74,16 @@ def _by_role(table: OpenTable, reading: Reading, trait: str) -> Iterator[pl.Data
         yield rows
 
 
+def _renamed(table: OpenTable, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+    for batch in table.batches({name: ROLES[role] for role, name in columns.items()}):
+        cells = {role: batch[name] for role, name in columns.items()}
+        yield pl.DataFrame(cells | ({"trait": recode(cells["trait"], tidy_name)} if "trait" in cells else {}))
+
+
 def _names_of_studies(table: OpenTable, columns: dict[str, str], trait: str) -> pl.DataFrame | None:
     """A name for each pair of trait and study, if any trait has several studies."""
     keys = {role: columns[role] for role in ("trait", "study") if role in columns}
-    parts = [batch.select(**keys).unique() for batch in table.batches(dict.fromkeys(keys.values(), "text"))]
+    parts = [batch.unique() for batch in _renamed(table, keys)]
     if not parts:
         return None
     pairs = pl.concat(parts).unique()

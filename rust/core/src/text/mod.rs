@@ -1,6 +1,7 @@
 //! Delimited text to columns, in one pass that also checks the width of every row.
 
 mod columns;
+mod decimal;
 mod fields;
 mod table;
 

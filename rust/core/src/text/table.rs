@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::columns::TextColumn;
+use super::decimal;
 use super::fields::{Field, split};
 
 /// Rows are converted a column at a time, in which cells are alike and branches predictable.
@@ -48,7 +49,7 @@ impl Column {
             }
             Self::Numbers(numbers) => {
                 for field in cells {
-                    match fast_float2::parse(&block[field.start..field.end]).ok() {
+                    match decimal::parse(&block[field.start..], field.end - field.start) {
                         Some(value) => numbers.push(value),
                         None if missing.holds(&field.bytes(block)) => numbers.push(f64::NAN),
                         None => return *self = Self::NotNumbers,
