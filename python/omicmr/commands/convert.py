@@ -1,12 +1,14 @@
 """`omicmr convert`."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from omicmr.base.types import FilePath, Names, Table, Tables
 from omicmr.commands.command import command
+from omicmr.io.dataframes import stack_in_pandas
 from omicmr.io.result_folder import write_folder
 from omicmr.io.sumstats import DROPPED_SCHEMA, SCHEMA, Batch, Origin, ReadOptions
 from omicmr.result import Result
@@ -36,12 +38,19 @@ def convert(
     batches = stream_rows(file, ReadOptions(columns, frequencies, sample_size, traits))
     if out is not None:
         return _StreamedResult(batches)
-    held = list(batches)
-    tables = {
-        "sumstats": pl.concat(batch.rows for batch in held),
-        "dropped": pl.concat(batch.dropped for batch in held),
-    }
-    return Result(tables, _notes(batch.origin for batch in held))
+    dropped, origins = [], []
+
+    def usable_rows() -> Iterator[pl.DataFrame]:
+        for batch in batches:
+            dropped.append(batch.dropped)
+            origins.append(batch.origin)
+            yield batch.rows
+
+    parts = usable_rows()
+    first = list(islice(parts, 2))
+    # A long table becomes pandas while the rest is still being read. A short one need not import it.
+    rows = stack_in_pandas(chain(first, parts)) if len(first) > 1 else first[0]
+    return Result({"sumstats": rows, "dropped": pl.concat(dropped)}, _notes(origins))
 
 
 def _notes(origins: Iterable[Origin]) -> list[str]:

@@ -1,9 +1,11 @@
 """Tables that already have types: a DataFrame, or a parquet file."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from omicmr.base.errors import InputError
@@ -83,6 +85,21 @@ def to_pandas(table: pl.DataFrame) -> "pd.DataFrame":
     gapped = [name for name, dtype in table.schema.items() if dtype.is_integer() and table[name].has_nulls()]
     frame = table.to_pandas()
     return frame.astype(dict.fromkeys(gapped, "Int64")) if gapped else frame
+
+
+def stack_in_pandas(parts: Iterable[pl.DataFrame]) -> "pd.DataFrame":
+    """Converts each part as it comes. Floats grow in place, where joining them at the end would hold them twice."""
+    import pandas as pd
+
+    floats, others = defaultdict[str, bytearray](bytearray), []
+    for part in parts:
+        for column in part:
+            if column.dtype == pl.Float64:
+                floats[column.name] += np.ascontiguousarray(column.to_numpy()).data
+        others.append(to_pandas(part.drop(floats)))
+    rest = pd.concat(others, ignore_index=True)
+    columns = {name: np.frombuffer(floats[name]) if name in floats else rest[name] for name in part.columns}
+    return pd.DataFrame(columns, copy=False)
 
 
 def tidy_text(rows: pl.DataFrame) -> pl.DataFrame:

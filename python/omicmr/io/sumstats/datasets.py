@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -160,10 +160,11 @@ def _named(groups: list[list[_Found]]) -> Iterator[Dataset]:
     for name, path in zip(names, paths, strict=True):
         namesakes[name].append(set(path[:-1]))
     common = {name: set.intersection(*folders) for name, folders in namesakes.items()}
+    in_archive = Counter(file.archive for group in groups for file, _ in group if isinstance(file, TarMember))
     first_label: dict[str, str] = {}
     for group, path, name in zip(groups, paths, names, strict=True):
         name = "/".join([*(folder for folder in path[:-1] if folder not in common[name]), name])
-        dataset = Dataset(name, _label_of(group), tuple(found.file for found in group))
+        dataset = Dataset(name, _label_of(group, in_archive), tuple(found.file for found in group))
         first = first_label.setdefault(name, dataset.label)
         yield dataset if first == dataset.label else replace(dataset, namesake=first)
 
@@ -188,6 +189,9 @@ def _protein_of(found: _Found) -> Protein | None:
     return next(filter(None, map(olink_protein, names)), None)
 
 
-def _label_of(group: list[_Found]) -> str:
-    label = str(group[0].file)
+def _label_of(group: list[_Found], in_archive: Counter[Path]) -> str:
+    """The file, the archive if the study is all of it, or else the files' pattern."""
+    first, label = group[0].file, str(group[0].file)
+    if isinstance(first, TarMember) and in_archive[first.archive] == len(group):
+        return str(first.archive)
     return label if len(group) == 1 else _CHROMOSOME.sub(lambda m: m[0].removesuffix(m[1]) + "*", label)

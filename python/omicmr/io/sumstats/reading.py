@@ -88,7 +88,7 @@ class DatasetReader:
                 converter = converters[place]
                 require(
                     layout == converter.origin.layout,
-                    f"{dataset.label} seem to be the chromosomes of one study, but {source.label} is {layout} and "
+                    f"{dataset.label} seems to hold the chromosomes of one study, but {source.label} is {layout} and "
                     f"an earlier one is {converter.origin.layout}. If they are different studies, rename them.",
                 )
                 for raw in additive_rows(source.batches, source.label):
@@ -101,7 +101,7 @@ class DatasetReader:
         for converter in converters.values():
             if len(dataset.parts) > 1:
                 converter.origin.notes.append(
-                    f"The {len(dataset.parts)} files {label} were read as one study."
+                    f"The {len(dataset.parts)} files of {label} were read as one study."
                 )
             converter.finish()
 

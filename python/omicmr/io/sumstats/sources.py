@@ -13,7 +13,6 @@ from omicmr.io.archives import TarMember
 from omicmr.io.delimited import TextTable
 from omicmr.io.sumstats import besd, gwas_vcf
 from omicmr.io.sumstats.datasets import Part
-from omicmr.io.sumstats.datasets import list_inputs as list_inputs
 from omicmr.io.sumstats.layouts import ROLES
 from omicmr.io.sumstats.options import ReadOptions
 from omicmr.io.sumstats.recognition import Reading, ignored_roles, parse_mapping, recognise
