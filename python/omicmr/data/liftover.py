@@ -72,7 +72,7 @@ class Chain:
             fault[turned[~is_substitution.to_numpy()]] = 4
             lifted[turned] -= length - 1
             rows = rows.with_columns(
-                rows[alleles.name].cast(pl.String).scatter(turned, _reverse_complement(alleles))
+                rows[alleles.name].cast(pl.String).scatter(turned, reverse_complement(alleles))
                 for alleles in (first, second)
             )
         lost = pl.Series(fault > 0)
@@ -128,5 +128,5 @@ class Chain:
         return np.maximum.accumulate(np.where(self._ends == self._reach, np.arange(len(self.sizes)), 0))
 
 
-def _reverse_complement(alleles: pl.Series) -> pl.Series:
+def reverse_complement(alleles: pl.Series) -> pl.Series:
     return alleles.str.reverse().str.replace_many(list("ACGT"), list("TGCA"))

@@ -27,7 +27,7 @@ def position_keys(variants: pl.DataFrame) -> Keys:
     return np.asarray(keys, np.uint64)
 
 
-def site_lots(variants: pl.DataFrame) -> Keys:
+def sample_hashes(variants: pl.DataFrame) -> Keys:
     """A random number for each site, the same in every file, for samples that no order of rows affects."""
     keys = position_keys(variants)
     if not keys.all():
@@ -97,3 +97,6 @@ class KeySet:
         found = np.zeros(len(keys), bool)
         found[possible[self._index.pairs(keys[possible])[0]]] = True
         return found
+
+
+site_lots = sample_hashes

@@ -267,3 +267,10 @@ def test_a_row_that_starts_like_a_comment_is_listed(saved):
 def test_a_layout_can_show_a_case_control_trait(saved):
     binary = {name for name, case in CASES.items() if read_sumstats(saved(*case[:2])).origins[0].binary}
     assert binary == {"PLINK 1.9 regression", "SAIGE", "FinnGen", "named columns"}
+
+
+@pytest.mark.parametrize(("ids", "traits"), [("aabb", "aabb"), ("abcd", ["stats"] * 4)])
+def test_a_column_named_id_is_a_study_only_if_it_repeats(saved, ids, traits):
+    header = "SNP beta se effect_allele other_allele eaf pval id"
+    path = saved(header, *(f"rs{i} 0.5 0.1 G A 0.7 1e-6 {name}" for i, name in enumerate(ids)))
+    assert read_sumstats(path).rows["trait"].to_list() == list(traits)

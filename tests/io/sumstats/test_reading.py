@@ -125,3 +125,8 @@ def test_standard_errors_follow_from_p_values(stats):
 def test_a_traits_name_has_one_spelling(stats):
     traits = read_sumstats(stats.assign(trait=["M\u00e9 A", "Me\u0301 A", "M\u00e9\nA"])).rows["trait"]
     assert traits.unique().to_list() == ["M\u00e9 A"]
+
+
+def test_a_symbol_is_a_traits_gene_only_if_it_is_in_all_its_rows(stats):
+    named = stats.assign(trait=["ENSG01", "LDL", "LDL"], gene_symbol=["MX2", "SORT1", "APOB"])
+    assert read_sumstats(named).origins[0].genes == {"ENSG01": "MX2"}

@@ -203,6 +203,11 @@ def test_no_shared_input_is_refused(shared):
             assert read_sumstats(
                 path, ReadOptions(sample_size=1000) if "ctwas" in pattern else None
             ).rows.height
+    alleles = "effect_allele=alt,other_allele=ref"
+    for name, columns in (("GWAS", alleles), ("eQTL", f"{alleles},beta=slope,se=slope_se,p=pval_nominal")):
+        assert read_sumstats(
+            shared / f"data/real_loci/mx2/MX2.{name}.txt.gz", ReadOptions(columns)
+        ).rows.height
     wide = shared / "data/nmr118/variants_outcomes.tsv"
     for trait in ("ldl", "hdl", "tg"):
         assert read_sumstats(

@@ -40,12 +40,12 @@ _Pairs = tuple[Ints, Ints, NDArray[np.float32], NDArray[np.float32]]
 def batches(path: Path) -> Iterator[pl.DataFrame]:
     with reading(path), path.open("rb") as file:
         variants = _read_list(path.with_suffix(".esi"), _ESI, 6)
-        probes = _read_list(path.with_suffix(".epi"), {"trait": 2}, 4)["trait"]
-        binary = BesdFile(file, path, variants.height, len(probes))
+        probes = _read_list(path.with_suffix(".epi"), {"trait": 2, "gene": 5}, 4)
+        binary = BesdFile(file, path, variants.height, probes.height)
         for probe, variant, beta, se in binary.pairs():
             tested = se != _UNKNOWN
             yield variants[variant[tested]].with_columns(
-                trait=probes.gather(probe[tested]),
+                *probes[probe[tested]],
                 beta=pl.Series(beta[tested]).cast(pl.Float64),
                 se=pl.Series(se[tested]).cast(pl.Float64),
                 n=pl.lit(binary.sample_size, pl.Float64),

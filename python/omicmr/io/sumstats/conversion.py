@@ -1,7 +1,7 @@
 """Makes batches of the long table from the columns of one dataset's files."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
@@ -51,6 +51,7 @@ class Origin:
         build: As stated or as the layout implies. Otherwise the last batch may show it, by the chromosomes' ends.
         ids_hold_other_build: Whether its ids begin with each variant's position on the other build.
         binary: Whether the input shows that its trait is case-control.
+        genes: After the last batch, the symbol of each trait that has one and the same in all its rows.
     """
 
     label: str
@@ -59,6 +60,7 @@ class Origin:
     build: Build | None = None
     ids_hold_other_build: bool = False
     binary: bool = False
+    genes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Converter:
         self._positions_from_ids = False
         self._is_first = True
         self._last_positions: dict[str, int] = {}
+        self._symbols = defaultdict[str, set[str]](set)
         self._reasons: Counter[str] = Counter()
         self._derived: Counter[str] = Counter()
         self._n_kept = self._n_with_eaf = 0
@@ -143,6 +146,9 @@ class Converter:
             rows = per_allele(rows, pl.col("eaf"))
         converted = self._split(rows, text, effects, source, ignored_pos)
         self._count(converted, effects)
+        if "gene" in raw:
+            for trait, symbol in pl.DataFrame([rows["trait"], raw["gene"]]).unique().drop_nulls().rows():
+                self._symbols[trait].add(symbol)
         return converted
 
     def commented_rows(self, source: Source) -> Iterator[Batch]:
@@ -173,6 +179,8 @@ class Converter:
         ]
         if counted:
             notes.append(f"Rows of {origin.label} that cannot be used: {counted}.")
+        # A column that changes within a trait names each variant's nearest gene.
+        origin.genes = {trait: min(symbols) for trait, symbols in self._symbols.items() if len(symbols) == 1}
         origin.build = origin.build or build_that_holds(self._last_positions)
 
     def _columns(self, batch: pl.DataFrame, source: Source) -> tuple[dict[str, pl.Series], pl.Series | None]:

@@ -105,7 +105,9 @@ def _faults(
         )
         yield "missing effect size", np.isnan(beta)
         yield "effect size is not finite", np.isinf(beta)
+        # Among stated standard errors, a few rows without one are failed tests and not the strongest.
         from_p = effects.took("se", "neg_log10_p")
+        from_p = from_p & (from_p.mean() > 0.01)
         yield "p-value is 0 and there is no standard error", from_p & (neg_log10_p == np.inf)
         yield (
             "effect is 0 or p-value is 1, and there is no standard error",

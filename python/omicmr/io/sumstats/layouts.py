@@ -39,6 +39,7 @@ ROLES: dict[str, Kind] = {
     "locus": "text",  # chrom:pos or chrom:pos:other_allele:effect_allele, with colons or underscores.
     "variant_list": "text",  # Ids with commas between them, of which the first counts.
     "spare_variant": "text",  # The id of a row that has no other.
+    "gene": "text",  # The symbol of the trait's gene.
     "study": "text",  # Tells apart studies whose traits have one name.
     "ignored_pos": "either",  # Matches no variant, but can still show the build.
     # A program's own verdict on a row.
@@ -259,7 +260,7 @@ LAYOUTS = (
         "Pvalue SNP SNPChr SNPPos AssessedAllele OtherAllele Zscore Gene NrSamples",
         _roles(
             "trait=Gene variant=SNP chrom=SNPChr pos=SNPPos effect_allele=AssessedAllele "
-            "other_allele=OtherAllele z=Zscore n=NrSamples"
+            "other_allele=OtherAllele z=Zscore n=NrSamples gene=GeneSymbol"
         ),
         build="GRCh37",
     ),
@@ -278,7 +279,8 @@ LAYOUTS = (
         "SMR query",
         "SNP Chr BP A1 A2 Freq Probe Probe_Chr Probe_bp Gene b SE p",
         _roles(
-            "trait=Probe variant=SNP chrom=Chr pos=BP effect_allele=A1 other_allele=A2 eaf=Freq beta=b se=SE p=p"
+            "trait=Probe variant=SNP chrom=Chr pos=BP effect_allele=A1 other_allele=A2 eaf=Freq beta=b se=SE p=p "
+            "gene=Gene"
         ),
     ),
     Layout(
@@ -304,7 +306,7 @@ PLAIN_NAMES = Layout(
         "eaf=eaf|effect_allele_frequency|effect_allele_freq beta=beta|b|log_or odds_ratio=odds_ratio|or "
         "se=se|standard_error|stderr|sebeta|se_dgc variance=varbeta z=z|zscore n=n|samplesize|n_total "
         "n_cases=n_cases|ncase n_controls=n_controls|ncontrol p=p|pval|p_value|p_dgc unit=unit "
-        "hazard_ratio=hazard_ratio study=study_id|tissue|qtl_group "
+        "hazard_ratio=hazard_ratio study=study_id|tissue|qtl_group gene=gene_symbol|hgnc_symbol|gene_name "
         "neg_log10_p=neg_log10_p|neg_log_10_p_value|mlogp ci_lower=ci_lower ci_upper=ci_upper"
     ),
 )

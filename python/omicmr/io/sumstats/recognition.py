@@ -205,7 +205,7 @@ def _named_column(header: Header, name: str, options: ReadOptions) -> str:
 
 
 def _require_one_candidate(header: Header, columns: Mapping[str, str], options: ReadOptions) -> None:
-    for role in columns.keys() - {"variant", "trait", "study"}:
+    for role in columns.keys() - {"variant", "trait", "study", "gene"}:
         found = header.matches(PLAIN_NAMES.columns[role])
         require(
             len(found) == 1 or role in found,

@@ -82,10 +82,13 @@ def _renamed(table: OpenTable, columns: dict[str, str]) -> Iterator[pl.DataFrame
 def _names_of_studies(table: OpenTable, columns: dict[str, str], trait: str) -> pl.DataFrame | None:
     """A name for each pair of trait and study, if any trait has several studies."""
     keys = {role: columns[role] for role in ("trait", "study") if role in columns}
-    parts = [batch.unique() for batch in _renamed(table, keys)]
+    parts = [(batch.unique(), batch.height) for batch in _renamed(table, keys)]
     if not parts:
         return None
-    pairs = pl.concat(parts).unique()
+    pairs = pl.concat(part for part, _ in parts).unique()
+    # TwoSampleMR calls a study id, and other programs a variant.
+    if keys["study"].lower() == "id" and 2 * pairs.height > sum(height for _, height in parts):
+        return None
     name, study = pl.col("trait") if "trait" in keys else pl.lit(None, pl.String), pl.col("study")
     is_shared = (pl.len().over("trait") if "trait" in keys else pl.len()) > 1
     if not pairs.select(is_shared.any()).item():
@@ -102,4 +105,4 @@ def _fixed(reading: Reading, label: str, options: ReadOptions) -> Reading:
         f"{label} is {reading.layout.name}, so {options.flag('columns')} can only ignore a column, as pos= does.",
     )
     columns = {role: name for role, name in reading.columns.items() if role not in given | constants}
-    return Reading(reading.layout, columns, constants, ignored_roles(given))
+    return Reading(reading.layout, columns, constants, ignored_roles(given), named=tuple(columns))
