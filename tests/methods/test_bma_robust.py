@@ -67,6 +67,9 @@ def test_the_outside_probability_is_that_of_the_marginal_likelihoods():
 @pytest.mark.parametrize("shape", ["150x30", "20x30"])
 def test_the_calibration_is_the_twins(shape):
     exposures, outcome, data = noisy_replicate(shape, "overlap")
+    exposures = exposures.replace(
+        se=exposures.se * np.random.default_rng(1).uniform(1, 1.2, exposures.se.shape)
+    )
     errors = 0.98 * data.correlation + 0.02 * np.eye(31)
     x, y, hidden = bma_robust.calibrate(exposures.beta.T, exposures.se.T, outcome.beta, outcome.se, errors)
     fit = mr_bma(exposures, outcome, ROUGH, error_correlation=errors)
@@ -105,6 +108,13 @@ def test_calibration_comes_nearer_to_the_true_effects_and_leaves_nothing_of_nois
     )
     assert ((calibrate(truth + noise, se).expected_z - truth) ** 2).mean() < 0.12
     assert (calibrate(noise, se).expected_z ** 2).mean() < 0.01
+
+
+def test_noise_is_not_taken_for_signal_where_sample_sizes_vary_from_cell_to_cell():
+    random, correlation = np.random.default_rng(1), 0.98 + 0.02 * np.eye(20)
+    se = np.where(random.random((400, 20)) < 0.3, 2.0, 1.0)
+    noise = se * random.multivariate_normal(np.zeros(20), correlation, 400)
+    assert calibrate(noise, se, correlation).reliability.mean() < 0.1
 
 
 def test_standard_errors_factor_exactly_despite_gaps():

@@ -25,7 +25,10 @@ def calibrate(bx, bx_se, by, by_se, errors):
     n, d = bx.shape
     s = np.exp(np.log(bx_se).mean(1))
     k = np.exp(np.log(bx_se / s[:, None]).mean(0))
-    root = np.linalg.cholesky(errors[:d, :d]).T
+    misfit = np.minimum(bx_se / np.outer(s, k), 4)
+    spread = np.sqrt(np.mean(misfit**2, 0))
+    k, misfit = k * spread, misfit / spread
+    root = np.linalg.cholesky(errors[:d, :d] * (misfit.T @ misfit) / n).T
     u, sigma, vt = np.linalg.svd(bx / s[:, None] / k @ np.linalg.inv(root), full_matrices=False)
     m, p = max(n, d), min(n, d)
     q, v = p / m, m / sigma**2

@@ -12,6 +12,8 @@ from omicmr.base.types import Bools, Floats
 
 # A smaller eigenvalue of the errors' correlation is within the rounding of published effects.
 MIN_ERROR_EIGENVALUE = 1e-3
+# A standard error that is derived from a p-value near 1 can be any size.
+MAX_MISFIT = 4
 # A component with less than this share of the first one's variance comes from repeated rows or columns.
 NULL_COMPONENT = 1e-13
 
@@ -67,11 +69,15 @@ def calibrate(
         whitener: The inverse root of the variants' LD. The rows of the result are then whitened by it.
     """
     variant_se, exposure_se = factor_errors(se)
+    # Where sample sizes vary from cell to cell, the errors are larger and less alike than the factors say.
+    misfit = np.minimum(np.nan_to_num(se / np.outer(variant_se, exposure_se), nan=1.0), MAX_MISFIT)
+    spread = np.sqrt((misfit**2).mean(0))
+    exposure_se, misfit = exposure_se * spread, misfit / spread
     z = beta / variant_se[:, None] / exposure_se
     z = z if whitener is None else whitener @ z
     overlap = np.zeros(len(exposure_se)) if overlap is None else overlap
     if correlation is not None:
-        values, vectors = np.linalg.eigh(correlation)
+        values, vectors = np.linalg.eigh(correlation * (misfit.T @ misfit / len(z)))
         roots = np.sqrt(np.maximum(values, MIN_ERROR_EIGENVALUE))
         z, overlap = z @ (vectors / roots), overlap @ (vectors / roots)
     left, singular, right = principal_components(z)
