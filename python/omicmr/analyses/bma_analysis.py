@@ -11,7 +11,9 @@ from omicmr.analyses.wide_ld import WideLd, require_independent
 from omicmr.base.seeds import DEFAULT_SEED, named_seed
 from omicmr.base.types import Floats
 from omicmr.data.wide_table import WideTable
-from omicmr.methods.bma.fit import BmaFit, BmaInput, fit_bma
+from omicmr.methods.bma.arrays import fit_bma
+from omicmr.methods.bma.fit import BmaFit
+from omicmr.methods.bma.inputs import BmaInput
 from omicmr.methods.bma.settings import PRIOR_RULES, BmaSettings
 from omicmr.methods.classical.multivariable import conditional_f
 

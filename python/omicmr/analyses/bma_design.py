@@ -11,7 +11,7 @@ from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import listing, require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.wide_table import WideTable
-from omicmr.methods.bma.fit import MIN_VARIANTS
+from omicmr.methods.bma.inputs import MIN_VARIANTS
 from omicmr.methods.bma.summaries import correlations
 from omicmr.methods.tails import two_sided_p
 

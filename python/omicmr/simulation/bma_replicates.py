@@ -13,7 +13,8 @@ from omicmr.base.types import Floats
 
 MAX_REPLICATES = 100_000
 
-_Scenario, _Score = TypeVar("_Scenario"), TypeVar("_Score")
+_Scenario = TypeVar("_Scenario")
+_Score = TypeVar("_Score")
 
 
 def run_replicates(

@@ -121,6 +121,10 @@ class BmaSettings:
         return self.model == "robust"
 
     @property
+    def default_precision(self) -> float:
+        return ROBUST_PRECISION if self.robust else PRECISION
+
+    @property
     def largest(self) -> int:
         return max(DEFAULT_MAX_SIZE, self.min_size) if self.max_size is None else self.max_size
 
@@ -153,7 +157,7 @@ class BmaSettings:
             max_size=int(largest),
             may_grow=self.max_size is None and self.search in ("auto", "sampler"),
             iterations=self.iterations,
-            precision=self.precision or (ROBUST_PRECISION if self.robust else PRECISION),
+            precision=self.precision or self.default_precision,
             seed=seed,
             threads=threads,
         )
