@@ -60,6 +60,17 @@ def test_many_unmeasured_causes_are_reported_and_nothing_is_picked_for_them():
     assert result.outcomes.picked[0] == 0 < run(wide, outcome="disease", outside_prob=0).outcomes.picked[0]
 
 
+@pytest.mark.parametrize("shift", [0.2, 5, 5000])
+def test_gross_outliers_change_little_more_than_leaving_them_out_does(shift):
+    wide = metabolite_panel(60, 8).wide
+    gross = [wide.filter(like="beta_M").abs().sum(axis=1).idxmax(), 7, 8]
+    expected = run(wide.drop(index=gross), outcome="disease").exposures.set_index("exposure").mip
+    wide.loc[gross, "beta_disease"] += [shift, -shift, 0.1]
+    result = run(wide, outcome="disease")
+    assert set(result.details["disease"]["flagged"]) == set(wide.variant[gross])
+    np.testing.assert_allclose(result.exposures.mip, expected[result.exposures.exposure], atol=0.1)
+
+
 def test_three_causes_of_three_are_not_taken_for_an_outside_one():
     result = run(metabolite_panel(100, 3).wide, outcome="disease")
     assert result.exposures.mip.min() > 0.99

@@ -1,4 +1,4 @@
-"""The robust MR-BMA in NumPy, for independent variants and the default priors."""
+"""The robust MR-BMA in NumPy, for independent variants, the default priors and no gross outlier."""
 
 from typing import NamedTuple
 

@@ -33,6 +33,10 @@ from omicmr.methods.bma.summaries import DrawnFits, fit_draws
 OUTLIER_COLUMNS = 24
 # A variant of high leverage may hide its direct effect, however ordinary it looks in the pilot.
 MIN_DOUBT = 0.01
+# No direct effect is more than this many of its prior standard deviations: a gross one widens its prior.
+MAX_OUTLIER_SDS = 2
+# Gross outliers mask others. So a first fit is repeated until it leaves this share of the residual variance.
+MAX_ROUNDS, SETTLED = 20, 0.7
 # A pilot's Monte Carlo error, over that of the fit. The pilot's own error adds little to the fit's.
 PILOT_ERROR = 5
 # The residuals of this many of a pilot's draws decide the weights.
@@ -54,12 +58,13 @@ class Residuals:
     """What a fit tells of the residuals.
 
     Attributes:
-        outlier_prob: For each variant.
+        outlier_prob: For each variant, as is `outlier_variance`, that of its direct effect if it has one.
         variance: In squared standard errors of the outcome, with the hidden part, and at least 1.
         hidden: The part of it that the exposures' errors add and that the residuals do not show.
     """
 
     outlier_prob: Floats
+    outlier_variance: Floats
     variance: float
     hidden: float = 0.0
 
@@ -112,15 +117,21 @@ class RobustRegression:
         self.x, self.y, self.observations, self.settings = x, y, observations, settings
         self._columns = columns if settings.outlier_prob else 0
         self._leverage, residuals = self._ridge(prior)
-        # The first pilot starts from the ridge fit, and the second from the first.
-        for precision in (0.1, min(max(search.precision, PILOT_PRECISION), PILOT_ERROR * search.precision)):
-            self._adopt(residuals)
-            pilot = pilot_of(search, precision)
+
+        def run_pilot(precision: float) -> None:
+            nonlocal search
             problem = self._problem(self._products, prior)
-            found = explore(problem, pilot)
+            found = explore(problem, pilot_of(search, precision))
             search = replace(search, max_size=found.search.max_size)
-            residuals = self._residuals(problem, found, hidden_variance)
+            self._adopt(self._residuals(problem, found, hidden_variance))
+
         self._adopt(residuals)
+        for _ in range(MAX_ROUNDS):
+            before = self.residuals.variance
+            run_pilot(0.1)
+            if self.residuals.variance > SETTLED * before:
+                break
+        run_pilot(min(max(search.precision, PILOT_PRECISION), PILOT_ERROR * search.precision))
         self.search = search
         self.directions, self._latent, self._coordinates = self._latent_trait(prior)
 
@@ -165,7 +176,7 @@ class RobustRegression:
 
     def weights(self, outlier_prob: Floats) -> Floats:
         """Each variant's expected precision, relative to that of an ordinary one."""
-        return 1 - outlier_prob * (1 - 1 / (1 + self.settings.outlier_variance))
+        return 1 - outlier_prob * (1 - 1 / (1 + self.residuals.outlier_variance))
 
     def weighted_problem(self, prior: ExposurePriors, weights: Floats) -> Problem:
         """The regression on the exposures alone, for scoring single models."""
@@ -176,12 +187,25 @@ class RobustRegression:
 
     def _ridge(self, prior: ExposurePriors) -> tuple[Floats, Residuals]:
         """The leverage and the residuals of a fit to all the exposures, each with its prior's average variance."""
-        left, singular, _ = principal_components(self.x * np.sqrt(prior.probability * prior.variance))
-        kept = singular**2 / (1 + singular**2)
-        leverage = left**2 @ kept
-        residuals = (self.y - left @ (kept * (self.y @ left))) / np.sqrt(np.maximum(1 - leverage, 1e-12))
-        variance = max(1.0, float(np.median(np.abs(residuals)) / _MEDIAN_DEVIATION) ** 2)
-        return leverage, Residuals(self._outlier_chance(residuals**2 / variance), variance)
+        scaled, weights = self.x * np.sqrt(prior.probability * prior.variance), np.ones(len(self.y))
+        for _ in range(MAX_ROUNDS):
+            roots = np.sqrt(weights)
+            left, singular, _ = principal_components(scaled * roots[:, None])
+            kept = singular**2 / (1 + singular**2)
+            free = np.maximum(1 - left**2 @ kept, 1e-12)
+            # Each variant's residual from the fit to the others, and that fit's variance there.
+            residuals = (self.y - left @ (kept * (self.y * roots @ left)) / roots) / free
+            doubt = (1 - free) / free / weights
+            squared = residuals**2 / (1 + doubt)
+            variance = max(1.0, float(np.median(np.sqrt(squared)) / _MEDIAN_DEVIATION) ** 2)
+            spread = self._outlier_variance(squared / variance)
+            before, weights = weights, np.where(spread > self.settings.outlier_variance, 1 / spread, 1.0)
+            if np.allclose(weights, before, 0.5, 0) or not self.settings.outlier_prob:
+                break
+        return doubt / (1 + doubt), Residuals(self._outlier_chance(squared / variance), spread, variance)
+
+    def _outlier_variance(self, squared_z: Floats) -> Floats:
+        return np.maximum(self.settings.outlier_variance, squared_z / MAX_OUTLIER_SDS**2)
 
     def _outlier_chance(self, squared_z: Floats) -> Floats:
         prior, spread = self.settings.outlier_prob, 1 + self.settings.outlier_variance
@@ -209,7 +233,9 @@ class RobustRegression:
         count, settings = len(self.suspects), self.settings
         whole = ExposurePriors(
             np.append(prior.probability, np.full(count, settings.outlier_prob)),
-            np.append(prior.variance / self.residuals.variance, np.full(count, settings.outlier_variance)),
+            np.append(
+                prior.variance / self.residuals.variance, self.residuals.outlier_variance[self.suspects]
+            ),
         )
         return Problem(products, self.observations, whole, count)
 
@@ -220,16 +246,17 @@ class RobustRegression:
         n, counts = len(self.y), pilot.draws.counts
         models = np.repeat(pilot.draws.models, _thin(counts, min(counts.sum(), RESIDUAL_DRAWS)), axis=0)
         mean, _, explained, _ = problem.kernel.fit(models)
-        # Padding lands in the last column, which is y's.
-        coefficients = np.zeros((len(models), self._design.shape[1]))
-        np.put_along_axis(coefficients, models, -mean, axis=1)
-        coefficients[:, -1] = 1
-        hidden = hidden_variance(-coefficients[:, : problem.exposures])
+        # Padding and direct effects land in a spare last column.
+        effects = np.zeros((len(models), problem.exposures + 1))
+        np.put_along_axis(effects, np.minimum(models, problem.exposures), mean, axis=1)
+        hidden = hidden_variance(effects[:, :-1])
         variances = np.maximum(problem.yty - explained, 0) / n - self.residuals.hidden + hidden
-        squared = (coefficients @ self._design.T / self._roots) ** 2
-        chance = self._outlier_chance(squared / np.maximum(variances, 1)[:, None]).mean(0)
+        squared_z = (self.y - effects[:, :-1] @ self.x.T) ** 2 / np.maximum(variances, 1)[:, None]
+        chance = self._outlier_chance(squared_z).mean(0)
         chance[self.suspects] = pilot.nuisance_mip
-        return Residuals(chance, max(1.0, float(variances.mean())), hidden)
+        return Residuals(
+            chance, self._outlier_variance(squared_z.mean(0)), max(1.0, float(variances.mean())), hidden
+        )
 
     def _latent_trait(self, prior: ExposurePriors) -> tuple[float, Floats, Floats]:
         """`directions`, the trait's variance along each component over the residuals', and the columns' scores."""

@@ -40,7 +40,7 @@ class BmaSettings:
     Attributes:
         prior_prob: One value, or one for each exposure, as is `prior_variance`. NaN takes the default.
         outlier_prob: The prior probability that a variant has a large direct effect on the outcome.
-        outlier_variance: The variance of such an effect, in residual variances.
+        outlier_variance: The variance of such an effect, in residual variances. A gross one gets more.
         outside_prob: The prior probability that traits outside the panel cause the outcome.
         outside_causes: Together those traits act as strongly as this many causal exposures.
         rescale: Whether traits are put in standard deviations for the fit.
