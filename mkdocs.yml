@@ -12,13 +12,17 @@ theme:
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.highlight
+  - def_list
+  - tables
 
 nav:
   - Quick start: index.md
   - Tutorials:
-      - Metabolites: tutorials/metabolites.md
-      - Genes with a cohort: tutorials/cohort.md
+      - A drug-target screen: tutorials/drug-targets.md
+      - A single target: tutorials/one-target.md
       - Genes from summary statistics: tutorials/summary-statistics.md
+      - Genes with a cohort: tutorials/cohort.md
+      - Metabolites: tutorials/metabolites.md
   - Guide:
       - which-method.md
       - results.md
@@ -26,23 +30,27 @@ nav:
       - assumptions.md
       - input-formats.md
       - harmonisation.md
+      - ld.md
       - scans.md
+      - stores.md
+      - api.md
       - coming-from.md
+      - glossary.md
   - Methods:
-      - mr-bma.md
-      - mr-link.md
-      - sparse-model.md
       - cis.md
-      - mr-link-2.md
+      - mr-link.md
+      - joint-model.md
+      - sparse-model.md
+      - mr-bma.md
       - classical-mr.md
+      - mr-link-2.md
       - colocalisation.md
       - fine-mapping.md
       - instruments.md
   - Evidence:
-      - bma-simulations.md
-      - link-simulations.md
-      - method-comparison.md
+      - error-rates.md
       - benchmarks.md
   - Reference:
-      - api.md
+      - reference/commands.md
+      - reference/python.md
       - architecture.md

@@ -2,11 +2,12 @@
 
 import json
 import os
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from isal.isal_zlib import crc32
 
 from omicmr.base.errors import require
 from omicmr.io.atomic import staged_files
@@ -126,5 +127,5 @@ def _checksum(path: Path) -> str:
     crc = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            crc = zlib.crc32(block, crc)
+            crc = crc32(block, crc)
         return f"crc32:{crc:08x}:{file.tell()}"
