@@ -14,7 +14,12 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Bools, Floats
 
 _FACTOR, _SHARE = 2.0, 1 / 3
-_MIN_CONTRADICTED = 8
+_MIN_CONTRADICTED, _MIN_VARIED = 8, 20
+# Genomic control with a lambda of 2.25.
+_HONEST_FACTOR = 1.5
+# A t of 40 in 89 people is 2.5 times its normal deviate, and few tests are stronger.
+_MAX_T_OVER_Z = 2.5
+_MAX_PLACES = 6
 # Degrees of freedom of a t-test in a study whose size is not given.
 _SMALL_STUDY = 50
 # Programs stop at p-values from here down to the smallest double.
@@ -48,9 +53,8 @@ _MIXUPS = (
     Mixup("{beta} and {se} are swapped", "beta={se},se={beta}", lambda b, s: s / b),
     Mixup("{se} holds half the width of a 95% interval", "se=", lambda b, s: 1.96 * b / s),
     Mixup("{se} holds the width of a 95% interval", "se=", lambda b, s: 3.92 * b / s),
+    Mixup("{beta} holds z-scores", "z={beta},beta=", lambda b, s: b, "beta"),
 )
-# A trait in units of one standard error would fit this too, but then nothing contradicts its p-values.
-_Z_SCORES = Mixup("{beta} holds z-scores", "z={beta},beta=", lambda b, s: b, "beta")
 
 
 def check_p_values(
@@ -85,8 +89,12 @@ def check_p_values(
         # Nearly all files end here, before the dearer questions are asked.
         if np.count_nonzero(differs(z, stated) & telling) <= _SHARE * telling.sum():
             return
-        contradicted = _contradicted(beta, se, stated, size) & telling
-        mixup = next(_fitting_mixups(beta[telling], se[telling], stated[telling], size[telling], roles), None)
+        discrepancy = _discrepancy(beta, se, stated, size, roles[0] == "odds_ratio")
+        contradicted = (discrepancy > _FACTOR) & telling
+        mixups = _fitting_mixups(beta[telling], se[telling], stated[telling], size[telling], roles)
+        # Variants in LD are alike, so among thousands of honest traits some would fit a mix-up by chance.
+        are_varied = telling.sum() >= _MIN_VARIED and se[telling].max() > 2 * se[telling].min()
+        mixup = next(mixups, None) if are_varied or np.median(discrepancy[telling]) > _HONEST_FACTOR else None
     if mixup is None and contradicted.sum() < max(_MIN_CONTRADICTED, _SHARE * telling.sum()):
         return
     wrong = differs(z, stated) & telling
@@ -131,19 +139,21 @@ def differs(z: Floats, stated: Floats) -> Bools:
     return np.maximum(z, stated) > 1.25 * np.minimum(z, stated)
 
 
-def _contradicted(beta: Floats, se: Floats, stated: Floats, n: Floats) -> Bools:
-    beta_slack, se_slack = _rounding(beta) / 2, _rounding(se) / 2
+def _discrepancy(beta: Floats, se: Floats, stated: Floats, n: Floats, of_ratios: bool) -> Floats:
+    """The factor between the two z-scores that neither rounding nor a t-test explains."""
+    beta_slack = _rounding(np.exp(beta)) / np.exp(beta) / 2 if of_ratios else _rounding(beta) / 2
+    se_slack = _rounding(se) / 2
     lowest = np.maximum(np.abs(beta) - beta_slack, 0) / (se + se_slack)
     highest = (np.abs(beta) + beta_slack) / np.maximum(se - se_slack, se / 2)
     # Covariates may take up to half of a study's degrees of freedom.
-    dof = np.where(n > 0, n / 2, _SMALL_STUDY)
-    return (_normal_of_t(lowest, dof) > _FACTOR * stated) | (stated > _FACTOR * highest)
+    as_t = _normal_of_t(lowest, np.where(n > 0, n / 2, _SMALL_STUDY))
+    return np.maximum(np.maximum(as_t, lowest / _MAX_T_OVER_Z) / stated, stated / highest)
 
 
 def _rounding(values: Floats) -> float:
-    """The step to which a column was rounded, if ties show that it was."""
-    levels = np.unique(values)
-    return float(np.diff(levels).min()) if 1 < len(levels) < len(values) / 2 else 0.0
+    """The last decimal place that any value uses."""
+    steps = (10.0**-places for places in range(_MAX_PLACES))
+    return next((step for step in steps if np.allclose(values / step, np.round(values / step), 1e-6, 0)), 0.0)
 
 
 def _normal_of_t(t: Floats, dof: Floats) -> Floats:
@@ -158,8 +168,8 @@ def _fitting_mixups(
         gap = np.fmin(np.abs(np.abs(z) - stated), np.abs(as_t - stated))
         return float(np.mean(gap < 0.05 * stated + 0.03))
 
-    # One row can fit by chance, and rows of one effect count as one.
+    # One row can fit by chance.
     if len(np.unique(stated)) > 1 and share_fitting(beta / se) < _SHARE:
-        for mixup in (*_MIXUPS, _Z_SCORES):
+        for mixup in _MIXUPS:
             if mixup.role in (None, *roles) and share_fitting(mixup.z(beta, se)) >= 0.8:
                 yield mixup

@@ -221,3 +221,21 @@ def test_the_normal_tail_and_its_inverse():
     exact = -(stats.norm.logsf(z) + np.log(2)) / np.log(10)
     np.testing.assert_allclose(neg_log10_p_of(-z), exact, rtol=1e-12, atol=1e-15)
     np.testing.assert_allclose(rough_z(exact), z, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["t-tests", "genomic control", "rounding"])
+@pytest.mark.parametrize("rows_a_trait", [2, 25])
+def test_no_trait_among_thousands_fits_a_mistake_by_chance(kind, rows_a_trait):
+    """Each trait's variants are in close LD, and each trait has a unit of its own."""
+    random, n_traits = np.random.default_rng(5), 6000 // rows_a_trait
+
+    def by_trait(values):
+        return np.repeat(values, rows_a_trait) * random.normal(1, 0.01, n_traits * rows_a_trait)
+
+    z, se = by_trait(random.uniform(1, 20, n_traits)), by_trait(random.uniform(0.2, 2, n_traits))
+    rows = {
+        "t-tests": study(z, se, 2 * stats.t.sf(z, 87)),
+        "genomic control": study(z, se, 2 * stats.norm.sf(z / 1.4)),
+        "rounding": study(z / 5, se / 100).with_columns(BETA.round(2), SE.round(3)),
+    }[kind].with_columns(trait=np.repeat(np.arange(n_traits), rows_a_trait))
+    assert read_sumstats(rows).rows.height == rows.height

@@ -16,8 +16,9 @@ from omicmr.data.recoding import recode
 from omicmr.data.variant_index import id_keys
 from omicmr.data.variants import positions_in_ids
 from omicmr.io.column_types import as_numbers
+from omicmr.io.sumstats.column_checks import ColumnJudge
 from omicmr.io.sumstats.effects import Effects
-from omicmr.io.sumstats.faults import ColumnJudge, row_faults
+from omicmr.io.sumstats.faults import row_faults
 from omicmr.io.sumstats.frequencies import Frequencies
 from omicmr.io.sumstats.identity import all_name_positions, identify, locus_parts
 from omicmr.io.sumstats.layouts import EFFECT_ROLES, GCTA, PLAIN_NAMES

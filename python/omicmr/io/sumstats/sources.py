@@ -81,7 +81,7 @@ def _renamed(table: OpenTable, columns: dict[str, str]) -> Iterator[pl.DataFrame
 
 def _names_of_studies(table: OpenTable, columns: dict[str, str], trait: str) -> pl.DataFrame | None:
     """A name for each pair of trait and study, if any trait has several studies."""
-    keys = {role: columns[role] for role in ("trait", "study") if role in columns}
+    keys: dict[str, str] = {role: columns[role] for role in ("trait", "study") if role in columns}
     parts = [(batch.unique(), batch.height) for batch in _renamed(table, keys)]
     if not parts:
         return None
