@@ -30,10 +30,11 @@ class Stack:
         rest, lost = [], np.zeros(len(variant), bool)
         for piece, is_alone in zip(pieces, _stand_alone(pieces, variant), strict=True):
             wanted = inside[piece.codes]
-            if piece.tile.site is None and is_alone:
-                self._add_block(piece, np.flatnonzero(is_plain[piece.codes]), matcher)
-                lost[piece.codes] = True
-                wanted = (is_left & ~is_lost)[piece.codes]
+            if is_alone and (block := piece.tile.in_full(len(piece.codes))):
+                self._add_block(piece._replace(tile=block), np.flatnonzero(is_plain[piece.codes]), matcher)
+                is_dense = piece.tile.site is None
+                lost[piece.codes] |= is_dense
+                wanted = (is_left & ~(is_lost & is_dense))[piece.codes]
             if wanted.any():
                 rest.append(piece.cells(None if wanted.all() else wanted))
         if len(sites := np.flatnonzero(lost & is_lost)):
@@ -48,7 +49,8 @@ class Stack:
             self.beta.ravel()[flat], self.se.ravel()[flat] = cells.beta, cells.se
             self._set_eaf(at, cells.site, cells.eaf)
             self._set_n(at, cells.series, cells.n)
-        eaf = np.where(np.isnan(self._eaf), self._reference_eaf, self._eaf)
+        eaf = self._eaf
+        np.copyto(eaf, self._reference_eaf, where=np.isnan(eaf))
         is_full = self._n.shape == self.shape
         n = np.where(np.isnan(self.beta) if is_full else self._n < 0, np.nan, self._n)
         arrays = self.beta, self.se, np.broadcast_to(eaf, self.shape), np.broadcast_to(n, self.shape)
@@ -80,7 +82,7 @@ class Stack:
             self._set_eaf((outcomes[:, None], variants), variants, eaf)
         else:
             self._eaf = self._in_full(self._eaf)
-            self._eaf[at] = flipped_frequencies(spread(tile.eaf), sign)
+            self._eaf[at] = flipped_frequencies(spread(tile.eaf), sign) if (sign < 0).any() else spread(tile.eaf)
         if tile.n is None:
             self._set_n((outcomes[:, None], variants), outcomes[:, None], tile.series_n[:, None])
         else:

@@ -32,7 +32,7 @@ class IndexedInput:
     paths: list[str]
     content: str
     settings: str
-    people: str | None
+    people: str | None = None
 
 
 @dataclass(frozen=True)

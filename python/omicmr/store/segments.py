@@ -24,6 +24,7 @@ from omicmr.store.tiles import BIN_BITS, MAX_TILE_ROWS, STRETCH, Stretches, Tile
 MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _JOINED_BITS, _SPARSE_ROWS = 3, 50_000
+_NEAR_HALF = 0.12
 _OPEN_FOOTERS = 8
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
 _NEVER_NULL = ("series", "site", "beta", "se_ratio")
@@ -151,31 +152,27 @@ class _ParquetShelf:
         names = [name for name, is_wanted in wanted.items() if is_wanted]
         table = self._read(f"rows-{entry.shard:05}.parquet", entry.rows_group, names)
         columns = {name: pl.Series(table[name]).to_numpy() for name in names}
+        site, site_eaf = columns.get("site"), page["eaf"].to_numpy()
 
-        def scaled(ratios: Any, bases: Any) -> Any:
-            return (
-                ratios * bases[columns["site"]]
-                if "site" in columns
-                else (ratios.reshape(-1, len(bases)) * bases).ravel()
-            )
+        def by_row(of_sites: Any) -> Any:
+            return of_sites if site is None else of_sites[site]
 
-        eaf = None
+        shape = (-1, page.height) if site is None else (-1,)
+        se, eaf = (columns["se_ratio"].reshape(shape) * by_row(page["se"].to_numpy())).ravel(), None
         if entry.has_eaf:
-            site_eaf = page["eaf"].to_numpy()
-            minor = scaled(columns["maf_ratio"], _minor_frequencies(site_eaf))
-            # Alignment compares common frequencies with round numbers, which must stay round.
-            minor = np.where((np.abs(minor - 0.5) < 0.4) & (columns["maf_ratio"] != 1), minor.round(6), minor)
-            is_major = scaled(np.ones(len(minor), bool), site_eaf > 0.5)
-            eaf = np.clip(np.where(is_major, 1 - minor, minor), 0, 1)
+            is_major, minor = site_eaf > 0.5, _minor_frequencies(site_eaf)
+            eaf = columns["maf_ratio"].reshape(shape) * by_row(np.where(is_major, -minor, minor))
+            eaf += by_row(is_major.astype(float))
+            # Alignment compares frequencies near a half with round numbers, which must stay round.
+            near = ..., np.flatnonzero(by_row(np.abs(site_eaf - 0.5) < _NEAR_HALF))
+            eaf[near] = eaf[near].round(6)
+            eaf = eaf.clip(0, 1, out=eaf).ravel()
         by_series = (
             self._series[own].astype(np.int64),
             self._counts[own].astype(np.int64),
             self._series_n[own],
         )
-        effects = columns["beta"], scaled(columns["se_ratio"], page["se"].to_numpy())
-        return Tile(
-            *by_series, columns.get("site"), *effects, eaf, columns.get("n"), columns.get("neg_log10_p")
-        )
+        return Tile(*by_series, site, columns["beta"], se, eaf, columns.get("n"), columns.get("neg_log10_p"))
 
     def close(self) -> None:
         self._footer.cache_clear()

@@ -127,12 +127,15 @@ class SegmentWriter:
             self._hand_over()
 
     def _series_of(self, rows: pl.DataFrame, file: int) -> Ints:
-        lengths, traits = rows["trait"].rle().struct.unnest().get_columns()
+        names = rows["trait"]
+        if not names.has_nulls() and names[0] == names[-1] and (names == names[0]).all():
+            return np.full(rows.height, self._number(file, names[0]))
+        lengths, traits = names.rle().struct.unnest().get_columns()
         if len(traits) < 1000:
             numbers = np.array([self._number(file, trait) for trait in traits], np.int64)
         else:
-            names = traits.unique(maintain_order=True).to_list()
-            numbers = traits.replace_strict(names, [self._number(file, name) for name in names]).to_numpy()
+            distinct = traits.unique(maintain_order=True).to_list()
+            numbers = traits.replace_strict(distinct, [self._number(file, name) for name in distinct]).to_numpy()
         return np.repeat(numbers, lengths.to_numpy())
 
     def _number(self, file: int, trait: str | None) -> int:
