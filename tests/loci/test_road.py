@@ -171,6 +171,8 @@ def test_two_studies_of_a_trait_stay_apart_even_beside_parts_of_others(study, ou
     stats[halves | last].to_csv(tmp_path / "first.tsv", sep="\t", index=False)
     stats[~halves & ~last].to_csv(tmp_path / "second.tsv", sep="\t", index=False)
     assert_same_tables(run("cojo", study, outcomes, tmp_path), run("cojo", study, outcomes, stats))
+    apart = run("cojo", study, outcomes, [stats[halves], stats[~halves].assign(n=stats.n * 2)])
+    assert len(apart.exposures) == 24
     stats[last].to_csv(tmp_path / "third.tsv", sep="\t", index=False)
     assert {"GENE12@first", "GENE12@third"} <= set(run("cojo", study, outcomes, tmp_path).exposures.exposure)
 
@@ -202,3 +204,9 @@ def test_rows_far_from_every_gene_are_counted_in_a_note_and_change_nothing(study
     found = run("cojo", study, outcomes, pd.concat([study.stats, far]))
     assert_same_tables(found, run("cojo", study, outcomes, study.stats), exact=True)
     assert any("outside the gene's window" in note for note in found.notes)
+
+
+def test_a_region_in_which_every_variant_is_significant_is_not_taken_as_filtered(shared):
+    case = shared / "cases/reference-ld/finemap-strong-signal"
+    found = omicmr.finemap(sumstats=case / "z128.tsv", reference=case / "ref")
+    assert found.exposures.status.tolist() == ["ok"]

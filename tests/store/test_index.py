@@ -237,3 +237,27 @@ def test_a_store_remembers_who_was_in_the_study_that_made_it(study, tmp_path):
     omicmr.index(tmp_path / "a", out=tmp_path / "store")
     with pytest.raises(omicmr.InputError, match="people of the outcome cohort"):
         study.link(exposure_stats=tmp_path / "store", genes=None)
+
+
+def test_every_layouts_sample_comes_back_from_a_store(shared, tmp_path):
+    samples = shared / "formats/samples"
+    names = pd.read_csv(samples / "expected.tsv", sep="\t").file.unique()
+    assert len(names) > 15
+    for name in names:
+        omicmr.index(samples / name, out=tmp_path / name, sample_size=1000)
+        found, expected = (
+            omicmr.convert(source, sample_size=1000).sumstats.drop(columns="neg_log10_p")
+            for source in (tmp_path / name, samples / name)
+        )
+        found, expected = (
+            t.sort_values(["trait", "variant", "beta"], ignore_index=True) for t in (found, expected)
+        )
+        pd.testing.assert_frame_equal(found, expected, rtol=5e-6, atol=0, obj=name)
+
+
+def test_genes_far_from_every_row_leave_a_store_that_says_so(study, gene_files, tmp_path):
+    result = omicmr.index(gene_files[0], out=tmp_path / "store", genes=study.genes.assign(chrom="7"))
+    assert result.traits.n_rows.tolist() == [0]
+    assert any("outside the genes' windows" in note for note in result.notes)
+    with pytest.raises(omicmr.InputError, match="no row near"):
+        omicmr.coloc(exposure_stats=tmp_path / "store", outcome_stats=study.stats)

@@ -187,7 +187,7 @@ class Scan:
                 interval = self._windows[at].interval
                 where = *interval, lead, bool(interval.within(MHC))
             span = (gene.start, gene.end) if isinstance(gene, Interval) else (None, None)
-            named = trait.name, trait.trait, gene_name(self._scope, trait.trait)
+            named = trait.name, trait.trait, gene_name(self._scope, trait)
             rows.append(
                 (*named, "failed" if trait.name in failed else status, *where, *span, locus_of.get(at))
             )

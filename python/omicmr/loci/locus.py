@@ -91,18 +91,17 @@ class CohortRegion:
 
     Attributes:
         variants: The cohort's own, in position order.
+        ld: Theirs, with the genotypes behind it.
         place: Where each of the locus's variants is among them. Those that the cohort lacks are in no exposure.
         sign: -1 where the cohort counts the other allele.
         windows: Each exposure's region among the cohort's variants, by name.
-        ld: The cohort's own, of its `variants`.
     """
 
     variants: pl.DataFrame
-    panel: Any = None
-    place: Any = None
-    sign: Any = None
-    windows: Any = None
-    ld: Ld | None = None
+    ld: Ld
+    place: Ints
+    sign: Floats
+    windows: dict[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)

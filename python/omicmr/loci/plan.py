@@ -31,7 +31,8 @@ FILTERED_Z = 1.6
 _STRAY_SHARE = 0.01
 # The variants between two windows of a locus, as a share of the larger's, are of use to neither.
 _MAX_GAP = 0.25
-_SHARED_BY_PARTS = 0.05
+# Parts of one study share few variants, and where they meet their sample sizes are alike.
+_SHARED_BY_PARTS, _SIZES_OF_PARTS = 0.05, 1.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Trait:
     Attributes:
         name: The trait, or `trait@file` where several files hold the same traits, as tissues do.
         significant_only: Whether it has no weak row.
+        symbol: Its gene's, if its file gives one.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Trait:
     series: tuple[int, ...]
     significant_only: bool
     binary: bool
+    symbol: str | None
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,12 @@ class Window:
 
 
 def name_traits(placement: Placement) -> list[Trait]:
-    """In order of name. Files are parts of one trait only if they hold it at different variants."""
+    """In order of name. Files are parts of one trait only if they hold it at different variants, in as many people."""
     store = placement.store
     by_name: dict[str, list[int]] = defaultdict(list)
     for number in np.flatnonzero(store.chosen).tolist():
         by_name[store.series[number].trait].append(number)
-    if any(_repeat_variants(placement, series) for series in by_name.values() if len(series) > 1):
+    if any(_are_separate_studies(placement, series) for series in by_name.values() if len(series) > 1):
         labels, numbers = [file.label for file in store.files], np.flatnonzero(store.chosen).tolist()
         short = [PurePath(label).name.partition(".")[0] for label in labels]
         for names in (short, [PurePath(label).name for label in labels], labels, range(1, len(labels) + 1)):
@@ -84,6 +87,7 @@ def name_traits(placement: Placement) -> list[Trait]:
             tuple(series),
             FILTERED_Z < min(weakest[one] for one in series) < np.inf,
             any(store.files[store.series[one].file].binary for one in series),
+            store.files[store.series[series[0]].file].genes.get(store.series[series[0]].trait),
         )
         for name, series in sorted(by_name.items())
     ]
@@ -93,8 +97,9 @@ def stretches_of(placement: Placement, trait: Trait) -> Ints:
     return np.concatenate([placement.of_series(series) for series in trait.series])
 
 
-def gene_name(scope: Scope, trait: str) -> str:
-    return (scope.genes.symbol(trait) if scope.genes else None) or gene_in_name(trait) or trait
+def gene_name(scope: Scope, exposure: Trait) -> str:
+    listed = scope.genes.symbol(exposure.trait) if scope.genes else None
+    return listed or exposure.symbol or gene_in_name(exposure.trait) or exposure.trait
 
 
 def plan_windows(
@@ -113,7 +118,7 @@ def plan_windows(
             continue
         first, last = (0, 2**63 - 1) if allowed is None else placement.reference.bounds(allowed)
         inside = own[(placement.last[own] >= first) & (placement.first[own] <= last)]
-        gene, name = scope.gene_of(exposure.trait), gene_name(scope, exposure.trait)
+        gene, name = scope.gene_of(exposure.trait), gene_name(scope, exposure)
         if not len(inside):
             statuses[exposure.name] = "outside_region" if len(own) and allowed and not gene else "no_variants"
         elif isinstance(gene, Interval) and allowed is not None:
@@ -195,7 +200,7 @@ def _extents(placement: Placement, which: Ints, scope: Scope) -> list[tuple[Inte
     return found
 
 
-def _repeat_variants(placement: Placement, series: list[int]) -> bool:
+def _are_separate_studies(placement: Placement, series: list[int]) -> bool:
     """Whether files that hold the same trait are separate studies of it, and not parts of one."""
     which = np.concatenate([placement.of_series(one) for one in series])
     which = which[placement.first[which] != NOWHERE]
@@ -211,12 +216,16 @@ def _repeat_variants(placement: Placement, series: list[int]) -> bool:
         first = shared[len(shared) // 2] << BIN_BITS
         near = which[(placement.last[which] >= first) & (placement.first[which] < first + (1 << BIN_BITS))]
         by_series: dict[int, Ints] = {}
+        sample_sizes = []
         for rows, places, _ in placement.read(near, with_p=False):
             cells = rows.cells()
             for one in np.unique(cells.series).tolist():
                 by_series[one] = np.setdiff1d(places[cells.site[cells.series == one]], [NOWHERE])
+                n = cells.n[(cells.series == one) & (cells.n > 0)]
+                sample_sizes += [np.quantile(n, [0.05, 0.95])] if len(n) else []
         sizes = sorted(map(len, by_series.values()))
         n_repeats = sum(sizes) - len(np.unique(np.concatenate(list(by_series.values()))))
-        if n_repeats > _SHARED_BY_PARTS * sum(sizes[:-1]):
+        low, high = np.array(sample_sizes or [[1, 1]]).T
+        if n_repeats > _SHARED_BY_PARTS * sum(sizes[:-1]) or low.max() > _SIZES_OF_PARTS * high.min():
             return True
     return False

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
@@ -24,6 +25,7 @@ from omicmr.ld.linkage import ASSUMED_PEOPLE
 NOWHERE = -1
 # Variants without positions are one region.
 MAX_WITHOUT_POSITIONS = 1_000_000
+_MIN_FILLING, _FILLING_SHARE = 50, 0.8
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Region:
 
     Attributes:
         stated_eaf: Where there are no genotypes to count, the exposures' frequencies.
+        n_others: How many more variants an LD matrix has, which no exposure does.
     """
 
     variants: pl.DataFrame
     positions: Ints
     ld: Ld | None
     stated_eaf: Floats | None = None
+    n_others: int = 0
 
     @property
     def frequencies(self) -> Floats:
@@ -50,6 +54,14 @@ class Region:
         if self.ld is not None:
             return self.ld.is_common(maf)
         return ~(np.minimum(self.frequencies, 1 - self.frequencies) <= maf)
+
+    def is_filled_by(self, variants: Ints) -> bool:
+        """Whether these are nearly all of the common variants from the first of them to the last."""
+        if len(variants) < _MIN_FILLING:
+            return False
+        is_common = self.is_common(COMMON_MAF)
+        possible = is_common[variants[0] : variants[-1] + 1].sum() + self.n_others
+        return bool(is_common[variants].sum() >= _FILLING_SHARE * possible)
 
     def span_of(self, interval: Interval) -> tuple[int, int]:
         """The first variant in the interval, and one past the last."""
@@ -223,7 +235,8 @@ class Reference:
         )
         if self.genotypes:
             return Region(variants, positions, ld)
-        return Region(variants.drop("eaf"), positions, ld, variants["eaf"].to_numpy())
+        n_others = 0 if self._matrix is None else len(self._matrix) - self.variants.height
+        return Region(variants.drop("eaf"), positions, ld, variants["eaf"].to_numpy(), n_others)
 
     def ld_of(self, rows: Ints, threads: int) -> Ld:
         """Of the variants with these values of `row`."""

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Ints
-from omicmr.data.liftover import Chain
-from omicmr.data.liftover import reverse_complement as reverse_complement
+from omicmr.data.liftover import Chain, reverse_complement
 from omicmr.data.variants import positions_in_ids
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import find_pairs, with_variant_columns

@@ -82,7 +82,9 @@ class Stack:
             self._set_eaf((outcomes[:, None], variants), variants, eaf)
         else:
             self._eaf = self._in_full(self._eaf)
-            self._eaf[at] = flipped_frequencies(spread(tile.eaf), sign) if (sign < 0).any() else spread(tile.eaf)
+            self._eaf[at] = (
+                flipped_frequencies(spread(tile.eaf), sign) if (sign < 0).any() else spread(tile.eaf)
+            )
         if tile.n is None:
             self._set_n((outcomes[:, None], variants), outcomes[:, None], tile.series_n[:, None])
         else:

@@ -212,6 +212,8 @@ def _aligned_exposures(
         rows, trait = slice(edges[number], edges[number + 1]), window.exposure
         arrays = cells.beta[rows], cells.se[rows], eaf[rows], cells.n[rows]
         effects = Marginals.unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
+        # Beside a very strong signal, every variant of a small region can be significant.
+        is_whole = trait.significant_only and region.ld is not None and region.is_filled_by(cells.site[rows])
         exposures.append(
             Exposure(
                 trait.name,
@@ -222,7 +224,7 @@ def _aligned_exposures(
                 effects,
                 sign[rows],
                 cells.neg_log10_p[rows],
-                trait.significant_only,
+                trait.significant_only and not is_whole,
             )
         )
     return exposures, [-place & 0xFFFFFFFF if z >= 0 else None for z, place in leads], lost
@@ -245,6 +247,8 @@ def _stacked_outcomes(unit: WorkUnit, destination: Destination) -> tuple[Outcome
         lost += matcher.lost
     effects = stack.effects(np.array([outcome.binary for outcome in unit.outcomes]))
     filtered = np.array([outcome.significant_only for outcome in unit.outcomes])
+    for row in np.flatnonzero(filtered):
+        filtered[row] = not unit.region.is_filled_by(np.flatnonzero(~np.isnan(effects.beta[row])))
     return Outcomes([outcome.name for outcome in unit.outcomes], effects, filtered), lost
 
 
@@ -310,6 +314,6 @@ def _with_cohort(
         locus,
         exposures=without_absent(locus.exposures),
         rivals=without_absent(locus.rivals),
-        cohort=CohortRegion(cohort.variants, ld.panel, place, sign, windows, ld),
+        cohort=CohortRegion(cohort.variants, ld, place, sign, windows),
     )
     return locus, dropped_variants(locus.variants, lost, reasons)

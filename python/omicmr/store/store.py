@@ -35,6 +35,7 @@ class InputFile:
     """One file, archive or DataFrame of a store.
 
     Attributes:
+        genes: The symbol that it gives each trait.
         filled: The columns of the long table in which any row has a value.
         n_left_out: Its usable rows that were not kept, since they lie outside the windows asked for.
         cut: Which of its store's cuts to genes' windows was applied to it, and with what `margin`.
@@ -46,6 +47,7 @@ class InputFile:
     build: Build | None = None
     ids_hold_other_build: bool = False
     binary: bool = False
+    genes: dict[str, str] = field(default_factory=dict)
     filled: list[str] = field(default_factory=list)
     n_rows: int = 0
     n_unusable: int = 0
@@ -55,7 +57,7 @@ class InputFile:
     cut_to_own_gene: bool = False
 
     def origin(self) -> Origin:
-        return Origin(
+        origin = Origin(
             self.label,
             self.layout,
             list(self.notes),
@@ -63,6 +65,8 @@ class InputFile:
             self.ids_hold_other_build,
             self.binary or None,
         )
+        origin.genes = self.genes
+        return origin
 
     def require(self, columns: Sequence[str], purpose: str, options: ReadOptions) -> None:
         if self.n_rows and (lacking := [name for name in columns if name not in self.filled]):

@@ -80,7 +80,11 @@ class Tile:
         cells = np.repeat(np.arange(0, size, n_sites), self.counts) + self.site
         if 3 * len(cells) < size or (cells[1:] == cells[:-1]).any():
             return None
-        filled: dict[str, Any] = {"site": None, "counts": np.full(len(self.series), n_sites), "neg_log10_p": None}
+        filled: dict[str, Any] = {
+            "site": None,
+            "counts": np.full(len(self.series), n_sites),
+            "neg_log10_p": None,
+        }
         for name in ("beta", "se", "eaf", "n"):
             if (column := getattr(self, name)) is not None:
                 filled[name] = np.full(size, np.nan, column.dtype)

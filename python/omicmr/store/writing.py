@@ -88,6 +88,7 @@ class SegmentWriter:
         for origin, number in numbers.items():
             file = self.files[number]
             file.notes, file.build, file.binary = list(origin.notes), origin.build, bool(origin.binary)
+            file.genes = origin.genes
             file.require(self.intake.columns, self.intake.purpose, self.options)
 
     def finish(self) -> Segment:
@@ -135,7 +136,9 @@ class SegmentWriter:
             numbers = np.array([self._number(file, trait) for trait in traits], np.int64)
         else:
             distinct = traits.unique(maintain_order=True).to_list()
-            numbers = traits.replace_strict(distinct, [self._number(file, name) for name in distinct]).to_numpy()
+            numbers = traits.replace_strict(
+                distinct, [self._number(file, name) for name in distinct]
+            ).to_numpy()
         return np.repeat(numbers, lengths.to_numpy())
 
     def _number(self, file: int, trait: str | None) -> int:
