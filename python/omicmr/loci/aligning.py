@@ -29,10 +29,12 @@ LOST_SCHEMA = pl.Schema({"series": pl.Int64(), "variant": pl.String(), "reason":
 class Destination:
     """
     Attributes:
+        hull: The first and last place of the region.
         is_rare: The variants that no trait may use, for the `rarity` stated.
         list_once: Whether a lost variant is listed once, and not for each trait.
     """
 
+    hull: tuple[int, int]
     target: Target
     is_rare: Bools
     rarity: str
@@ -50,6 +52,7 @@ class SiteMatcher:
     """The fates of one group's sites.
 
     Attributes:
+        inside: The sites that lie in the region.
         variant: Each site's place in the region, or -1.
         by_row: The sites whose rows must be aligned one by one.
         lost: The rows that were left out so far.
@@ -60,19 +63,17 @@ class SiteMatcher:
         self.lost: list[pl.DataFrame] = []
         sites = self.rows.sites
         lowest, highest = _frequency_ranges(self.rows.pieces, sites.height)
-        self.variant, self.sign, self._fate = self._match(sites, highest)
+        self.inside = (self.places >= destination.hull[0]) & (self.places <= destination.hull[1])
+        self.variant, self.sign, self._fate = self._match(np.flatnonzero(self.inside), highest)
         self.by_row = (sites["unit"] != "allele").to_numpy() | (self.rules.minor_frequencies == "rows")
         self.by_row |= (highest - lowest >= _NARROWEST_BAND) | (np.isnan(lowest) != np.isnan(highest))
         # An indel is also judged by the ratio of two minor frequencies.
         self.by_row |= (self.variant < 0) & ((highest > 20 * lowest) | (1 - lowest > 20 * (1 - highest)))
-        if len(varying := np.flatnonzero(lowest < highest)):
-            variant, sign, fate = self._match(sites[varying], lowest[varying])
-            same = (
-                (variant == self.variant[varying])
-                & (sign == self.sign[varying])
-                & (fate == self._fate[varying])
-            )
-            self.by_row[varying[~same]] = True
+        if len(varying := np.flatnonzero((lowest < highest) & self.inside)):
+            variant, sign, fate = self._match(varying, lowest)
+            self.by_row[varying] |= ((variant != self.variant) | (sign != self.sign) | (fate != self._fate))[
+                varying
+            ]
         if self.by_row.any():
             self.by_row = np.isin(self.places, self.places[self.by_row])
         self.matched_eaf: Floats = np.append(destination.target.eaf, np.nan)[self.variant]
@@ -117,12 +118,17 @@ class SiteMatcher:
         names, reasons = self.rows.sites["variant"].gather(sites), self._reasons.gather(self._fate[sites])
         self.lost.append(pl.DataFrame({"series": series, "variant": names, "reason": reasons}))
 
-    def _match(self, sites: pl.DataFrame, eaf: Floats) -> tuple[Ints, Floats, Ints]:
-        sites = sites.with_columns(eaf=pl.Series(eaf, nan_to_null=True))
-        pairs, fates = match_sites(sites, self.destination.target, self.rules)
-        variant, sign = np.full(sites.height, -1), np.ones(sites.height)
-        variant[pairs.row], sign[pairs.row] = pairs.target_row, pairs.sign
-        return variant, sign, fates.astype(np.int64)
+    def _match(self, which: Ints, eaf: Floats) -> tuple[Ints, Floats, Ints]:
+        """Every site's variant, sign and fate, of which only these are worked out."""
+        sites = self.rows.sites[which].with_columns(eaf=pl.Series(eaf[which], nan_to_null=True))
+        pairs, own_fates = match_sites(sites, self.destination.target, self.rules)
+        variant, sign, fates = np.full(len(eaf), -1), np.ones(len(eaf)), np.zeros(len(eaf), np.int64)
+        variant[which[pairs.row]], sign[which[pairs.row]], fates[which] = (
+            pairs.target_row,
+            pairs.sign,
+            own_fates,
+        )
+        return variant, sign, fates
 
     def _flipped(self, cells: Cells) -> AlignedRows:
         sign, beta, eaf = self.sign[cells.site], cells.beta, cells.eaf

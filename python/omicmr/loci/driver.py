@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,6 @@ _EXPOSURE_SCHEMA = pl.Schema(
 class _Job(NamedTuple):
     locus: int
     outcomes: list[Trait]
-    is_first: bool
 
 
 @contextmanager
@@ -124,7 +124,6 @@ class Scan:
         analysis: Analysis,
         *,
         rivals: bool = False,
-        with_outcomes: bool = True,
         exposures: Collection[str] | None = None,
         outcomes: Collection[str] | None = None,
     ) -> Gathered:
@@ -135,13 +134,11 @@ class Scan:
             exposures: Only these are reported on, and only against these `outcomes`, each in its usual locus.
                 Such a pass adds nothing to the scan's own tables.
         """
-        wanted = (
-            [one for one in self._outcomes.traits if outcomes is None or one.name in outcomes]
-            if self._outcomes
-            else []
-        )
+        every = self._outcomes.traits if self._outcomes else []
         # Outcomes that were stored together are read together.
-        wanted = sorted(wanted, key=lambda outcome: outcome.series) if with_outcomes else []
+        wanted = sorted(
+            (one for one in every if outcomes is None or one.name in outcomes), key=attrgetter("series")
+        )
         reported = [
             [at for at in locus if exposures is None or self._windows[at].exposure.name in exposures]
             for locus in self._loci
@@ -263,10 +260,7 @@ class Scan:
     def _jobs(self, locus: int, outcomes: list[Trait]) -> list[_Job]:
         n_variants = max(self.reference.count(self._hull(locus)), 1)
         size = UNIT_OUTCOMES * min(max(UNIT_CELLS // (UNIT_OUTCOMES * n_variants), 1), 4)
-        return [
-            _Job(locus, outcomes[start : start + size], not start)
-            for start in range(0, len(outcomes) or 1, size)
-        ]
+        return [_Job(locus, outcomes[start : start + size]) for start in range(0, len(outcomes) or 1, size)]
 
     @cached_property
     def _anchors(self) -> Ints:
@@ -300,7 +294,6 @@ class Scan:
             outcome_rows,
             strong,
             self._cohort.region(hull, threads) if self._cohort else None,
-            job.is_first,
         )
 
 

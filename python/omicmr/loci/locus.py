@@ -115,7 +115,6 @@ class Locus:
         exposures: Those to report on. Each has a variant, and is reported on in no other locus at these variants.
         rivals: The neighbours that other loci report on, cut to this region. Only a pass that asks has them.
         outcomes: None if the scan has no outcome statistics, or none that is usable here.
-        is_first_block: True for one block of each locus, so that rows about an exposure alone are made once.
         scan_shape: How many exposures and outcomes the whole scan has.
     """
 
@@ -126,7 +125,6 @@ class Locus:
     outcomes: Outcomes | None = None
     rivals: list[Exposure] = field(default_factory=list)
     cohort: CohortRegion | None = None
-    is_first_block: bool = True
     scan_shape: tuple[int, int] = (1, 1)
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 

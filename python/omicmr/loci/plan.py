@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePath
 
 import numpy as np
@@ -22,6 +23,8 @@ MAX_EXPOSURES = 48
 # A locus reaches this far past its largest window, which bounds its genotypes in memory.
 MAX_SPREAD = 2.6
 MAX_CALLS = 6e9
+# And it has up to so many effects of exposures, which matters where a window is a chromosome.
+MAX_EFFECTS = 3_000_000
 # No cis extract is longer than this, unless the window is over a quarter of it.
 MAX_CIS_SPAN = 10_000_000
 # Every row of a trait that was filtered at p < 0.1, or more strictly, is beyond this.
@@ -153,7 +156,8 @@ def group_by_region(
         largest = max(largest, own)
         limit = max(largest, min(MAX_SPREAD * largest, MAX_CALLS / people))
         is_apart = interval.chrom != hull.chrom or count(wider) - count(hull) - own > _MAX_GAP * largest
-        if not starts or is_apart or at - starts[-1] == MAX_EXPOSURES or count(wider) > limit:
+        n_held = at - starts[-1] if starts else MAX_EXPOSURES
+        if is_apart or n_held == MAX_EXPOSURES or n_held * largest > MAX_EFFECTS or count(wider) > limit:
             starts.append(at)
             wider, largest = interval, own
         hull = wider
@@ -167,6 +171,9 @@ def hull_of(intervals: Sequence[Interval]) -> Interval:
 def _is_genome_wide(placement: Placement, which: Ints, scope: Scope) -> bool:
     """Whether more than a stray few of these stretches' rows lie outside every span that a cis extract could have."""
     if scope.region is not None and scope.region.end - scope.region.start <= MAX_CIS_SPAN:
+        return False
+    reach = placement.own_last[which].max() - placement.own_first[which].min()
+    if reach <= MAX_CIS_SPAN and placement.own_first[which].min() != NOWHERE:
         return False
     stretches = placement.store.stretches[which]
     start = placement.chromosome_of(which) << 32
@@ -184,14 +191,15 @@ def _is_genome_wide(placement: Placement, which: Ints, scope: Scope) -> bool:
 def _extents(placement: Placement, which: Ints, scope: Scope) -> list[tuple[Interval, int]]:
     """The regions of a trait without a gene, each with its strongest variant."""
     which = which[np.argsort(placement.first[which], kind="stable")]
-    by_chromosome = np.split(which, run_starts(placement.first[which] >> 32)[1:])
+    starts = run_starts(placement.first[which] >> 32).tolist()
+    by_chromosome = [which[start:stop] for start, stop in pairwise([*starts, len(which)])]
     stretches, found = placement.store.stretches, []
     if scope.one_locus:
         by_chromosome = [max(by_chromosome, key=lambda own: stretches["count"][own].sum())]
     for own in by_chromosome:
         whole = placement.reference.interval(int(placement.first[own].min()), int(placement.last[own].max()))
         extent = whole.within(scope.region) or whole
-        leads = np.clip(placement.lead[own] & LAST_POSITION, extent.start, extent.end)
+        leads = (placement.lead[own] & LAST_POSITION).clip(extent.start, extent.end)
         lead_z = stretches["lead_z"][own] * (leads == placement.lead[own] & LAST_POSITION)
         lead = int(leads[lead_z == lead_z.max()].min())
         if scope.one_locus:

@@ -20,9 +20,9 @@ class Stack:
         self._eaf, self._n = np.full((1, self.shape[1]), np.nan), np.full((n_outcomes, 1), -1.0)
         self._rows: list[AlignedRows] = []
 
-    def add(self, matcher: SiteMatcher, inside: Bools) -> None:
-        """One group's rows at the sites that are `inside` the region."""
-        pieces, variant = matcher.rows.pieces, matcher.variant
+    def add(self, matcher: SiteMatcher) -> None:
+        """One group's rows inside the region."""
+        pieces, variant, inside = matcher.rows.pieces, matcher.variant, matcher.inside
         is_shared = np.append(np.bincount(variant[variant >= 0], minlength=self.shape[1]) > 1, False)[variant]
         is_plain = inside & (variant >= 0) & ~matcher.by_row & ~is_shared
         is_left = inside & ~is_plain

@@ -45,7 +45,6 @@ class WorkUnit:
         bounds: The first and last place of each window, and `hull` those of the region.
         outcomes: As `outcome_rows` number them.
         strong_outcomes: Those that may have a signal here.
-        is_first: Whether it is the first of its locus's units.
     """
 
     region: Region
@@ -58,7 +57,6 @@ class WorkUnit:
     outcome_rows: list[PlacedRows]
     strong_outcomes: Bools
     cohort: Region | None
-    is_first: bool
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ class Road:
         rarity = f"minor allele frequency of {self.maf:g} or less" if self.maf else "does not vary"
         large = [count > MAX_LISTED_APART for count in self.scan_shape]
         destination = Destination(
-            region.target(), ~region.is_common(self.maf), f"{rarity} in the reference", large[0]
+            unit.hull, region.target(), ~region.is_common(self.maf), f"{rarity} in the reference", large[0]
         )
         self._require_one_unit(unit)
         exposures, leads, lost = _aligned_exposures(unit, destination)
@@ -104,7 +102,7 @@ class Road:
             for part in (exposures[:n_reported], exposures[n_reported:])
         )
         locus = Locus(region.variants, region.positions, region.ld, reported, outcomes, rivals)
-        locus = replace(locus, is_first_block=unit.is_first, scan_shape=self.scan_shape)
+        locus = replace(locus, scan_shape=self.scan_shape)
         absent = _absent_from_outcomes(locus, any(large))
         checks: Tables = {}
         if self.ld_label is not None:
@@ -174,7 +172,7 @@ def _blocks(locus: Locus) -> Iterator[Locus]:
     size = -(-count // n_blocks)
     for start in range(0, count, size):
         outcomes = locus.outcomes.take(slice(start, start + size))
-        yield replace(locus, outcomes=outcomes, is_first_block=locus.is_first_block and not start)
+        yield replace(locus, outcomes=outcomes)
 
 
 def _aligned_exposures(
@@ -243,7 +241,7 @@ def _stacked_outcomes(unit: WorkUnit, destination: Destination) -> tuple[Outcome
     stack, lost = Stack(len(unit.outcomes), destination.target.eaf), []
     for placed in unit.outcome_rows:
         matcher = SiteMatcher(placed, destination)
-        stack.add(matcher, (placed.places >= unit.hull[0]) & (placed.places <= unit.hull[1]))
+        stack.add(matcher)
         lost += matcher.lost
     effects = stack.effects(np.array([outcome.binary for outcome in unit.outcomes]))
     filtered = np.array([outcome.significant_only for outcome in unit.outcomes])
