@@ -10,9 +10,11 @@ from scipy.signal import lfilter
 
 from benches.harness import Comparison, timed
 from benches.r_peer import has_r_package, timed_in_r
-from omicmr.methods.coloc import COLOC, RegionTrait
+from omicmr import Ld, Marginals
+from omicmr.methods.coloc import coloc
 
 DECAY, PEOPLE = 0.95, 5000
+METHODS = ["abf", "cond", "mask"]
 # The peers' conditioning and masking list every pair of variants, which rules out larger regions.
 MAX_FOR_PAIRS = 500
 
@@ -76,13 +78,14 @@ def comparisons():
     for m in (500, 9000):
         (tables, ld_rows), size = region(m), f"{m:,} variants"
         columns = [(t.beta.to_numpy(), t.varbeta.to_numpy() ** 0.5, t.MAF.to_numpy(), PEOPLE) for t in tables]
+        ld = Ld(ld_rows(np.arange(m)), 0)
         ours = {
             name: timed(
-                lambda f=method, c=columns, ld=ld_rows: f(RegionTrait(*c[0]), RegionTrait(*c[1]), ld), 20
+                lambda name=name, c=columns, ld=ld: coloc(Marginals(*c[0]), Marginals(*c[1]), ld, name), 20
             )
-            for name, method in COLOC.items()
+            for name in METHODS
         }
-        methods, peers = list(COLOC) if m <= MAX_FOR_PAIRS else ["abf"], {}
+        methods, peers = METHODS if m <= MAX_FOR_PAIRS else ["abf"], {}
         if find_spec("pycoloc"):
             # Its conditioning stops with a TypeError under current NumPy.
             working = [name for name in methods if name != "cond"]
@@ -92,5 +95,5 @@ def comparisons():
         for peer, timings in peers.items():
             for name, baseline in timings:
                 yield Comparison(f"coloc {name}", "python", size, ours[name], peer, baseline, 2)
-        for name in COLOC.keys() - methods:
+        for name in METHODS[len(methods) :]:
             yield Comparison(f"coloc {name}", "python", size, ours[name], "our abf", ours["abf"])

@@ -10,10 +10,10 @@ import time
 import numpy as np
 import pandas as pd
 
-from omicmr import Genotypes
+from omicmr import Genotypes, Ld
 from omicmr.data.marginals import Marginals
 from omicmr.methods.association import associate
-from omicmr.methods.finemap import FinemapSettings, fine_map
+from omicmr.methods.finemap import fine_map
 from omicmr.methods.outcome_groups import group_outcomes
 from tests.shared import SHARED
 
@@ -62,11 +62,11 @@ def main(replicates=200, seed=1):
         ("5,000 others", others, 5000, signs),
         ("500 others", small, 500, signs),
     ):
-        panel, start, runs = source.panel(1), time.process_time(), []
+        ld, start, runs = Ld.from_genotypes(source, people, 1), time.process_time(), []
         for number, causal in enumerate(causals):
             beta, se = fitted.effects(number, everything)
-            trait = Marginals(beta * sign, se, panel.frequencies, np.full(len(se), float(study.shape[0])))
-            found = fine_map(panel, everything, trait, FinemapSettings(ld_people=people), number)
+            trait = Marginals(beta * sign, se, ld.frequencies, np.full(len(se), float(study.shape[0])))
+            found = fine_map(trait, ld, seed=number)
             runs.append(score(found, causal, joint_z((beta / se)[causal], own.ld(causal, 1))))
         sums = pd.DataFrame(runs).sum()
         coverage = sums["true sets"] / sums["sets"]

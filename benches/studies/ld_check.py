@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 from bed_reader import open_bed
 
-from omicmr.ld.access import blocks_of
+from omicmr import Ld, Marginals
 from omicmr.methods.ld_check import check_ld
 from tests.shared import SHARED
 
 
-def standardised(cohort, people=None):
-    """A row of unit length for each variant. The cohorts count different alleles at a few of them."""
+def counts_of(cohort, people=None):
+    """People by variants. The cohorts count different alleles at a few of them."""
     bed = open_bed(SHARED / f"data/mrlink/{cohort}_cohort.bed")
     counts = bed.read(np.s_[:people, :], dtype="float32")
-    counts[:, bed.allele_1 > bed.allele_2] *= -1
-    counts -= counts.mean(0)
-    return np.ascontiguousarray((counts / np.maximum(np.linalg.norm(counts, axis=0), 1e-9)).T)
+    return np.where(bed.allele_1 > bed.allele_2, 2 - counts, counts)
 
 
 def simulated_z(cohort, ld, rng):
@@ -35,7 +33,7 @@ def simulated_z(cohort, ld, rng):
 
 def outcomes(z, reference, rng):
     def check(z):
-        return check_ld(z, lambda rows: reference[rows].astype(float), nearby=blocks_of(reference))
+        return check_ld([(Marginals.from_z(z), reference)])[0]
 
     valid, unaligned = check(z), check(z * rng.choice([-1, 1], len(z), p=[0.3, 0.7]))
     flipped = rng.choice(np.flatnonzero(np.abs(z) >= min(5, np.abs(z).max())))
@@ -44,6 +42,7 @@ def outcomes(z, reference, rng):
         "valid refused": not valid.fits,
         "valid, a variant dropped": valid.mismatched.any(),
         "30% of signs wrong, refused": not unaligned.fits,
+        "every sign random, refused": not check(z * rng.choice([-1, 1], len(z))).fits,
         "rows shuffled, refused": not check(rng.permutation(z)).fits,
         "one flip, refused": not one.fits,
         "one flip, found": one.mismatched[flipped],
@@ -52,11 +51,12 @@ def outcomes(z, reference, rng):
 
 
 def main(replicates=1000):
-    cohort, table = standardised("exposure"), {}
+    cohort, table = counts_of("exposure").T, {}
+    cohort -= cohort.mean(1, keepdims=True)
+    cohort /= np.maximum(np.linalg.norm(cohort, axis=1, keepdims=True), 1e-9)
     ld = cohort @ cohort.T
     for people in (5000, 500):
-        reference, rng = standardised("reference", people), np.random.default_rng(people)
-        reference = reference @ reference.T
+        reference, rng = Ld.from_genotypes(counts_of("reference", people)), np.random.default_rng(people)
         runs = [outcomes(simulated_z(cohort, ld, rng), reference, rng) for _ in range(replicates)]
         table[f"{people} people"] = pd.DataFrame(runs).mean()
     print(pd.DataFrame(table).to_string())
