@@ -240,3 +240,13 @@ def test_a_bed_that_shrinks_during_a_run_names_the_cause(tmp_path):
     ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, cwd=tmp_path)
     assert ended.returncode != 0
     assert "cut short, rewritten or lost during the run" in ended.stderr
+
+
+def test_numbered_people_show_by_themselves_whether_a_line_was_lost(tmp_path):
+    path = Path(write_bed(tmp_path / "a", COUNTS[:20], VARIANTS, [f"person{i}" for i in range(1, 21)]))
+    lines = (fam := path.with_suffix(".fam")).read_text().splitlines(keepends=True)
+    fam.write_text("".join(lines[:-1]))
+    np.testing.assert_array_equal(Genotypes(path).read(), COUNTS[:19])
+    fam.write_text("".join(lines[:7] + lines[8:]))
+    with pytest.raises(InputError, match="more people"):
+        Genotypes(path)

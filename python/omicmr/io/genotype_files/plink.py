@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from omicmr import _core
 from omicmr.base.errors import require
@@ -43,12 +44,20 @@ def open_plink(path: Path) -> GenotypeSource:
     variants, people = variant_table(read_bim(bim), str(bim)), read_fam(fam)
     reader = BedReader(path, people.height, variants.height)
     reader.store  # noqa: B018  # A damaged file is refused now.
-    _require_same_people(path, fam, people.height, variants.height)
+    _require_same_people(path, fam, people["IID"], variants.height)
     return GenotypeSource(str(path.with_suffix("")), variants, people, reader)
 
 
-def _require_same_people(bed: Path, fam: Path, n_people: int, n_variants: int) -> None:
+def _counts_from_one(ids: pl.Series) -> bool:
+    """Ids such as person1, person2 and so on show by themselves that no line was lost, whatever the padding holds."""
+    return ids.equals(
+        str(ids[0]).removesuffix("1") + pl.int_range(1, len(ids) + 1, eager=True).cast(pl.String)
+    )
+
+
+def _require_same_people(bed: Path, fam: Path, ids: pl.Series, n_variants: int) -> None:
     """Four people share a byte, so the file's length does not show a line more or less. A variant's last byte does."""
+    n_people = len(ids)
     width = -(-n_people // 4)
     calls = np.memmap(bed, np.uint8, "r", _MAGIC_BYTES, (n_variants, width))
     sampled = slice(None, None, max(n_variants // _SAMPLED_VARIANTS, 1))
@@ -57,7 +66,8 @@ def _require_same_people(bed: Path, fam: Path, n_people: int, n_variants: int) -
         "Its people would get each other's genotypes. Restore the .fam, and choose people with plink --keep."
     )
     require(
-        len(np.unique(last >> 2)) == 1, f"{bed} holds genotypes of more people than {fam} lists. {way_out}"
+        len(np.unique(last >> 2)) == 1 or _counts_from_one(ids),
+        f"{bed} holds genotypes of more people than {fam} lists. {way_out}",
     )
     is_padding = len(last) >= _SAMPLED_VARIANTS // 2 and not last.any() and first.astype(bool).mean() > 0.1
     require(not is_padding, f"{bed} holds genotypes of fewer people than {fam} lists. {way_out}")
