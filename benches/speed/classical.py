@@ -13,6 +13,7 @@ from benches.harness import Comparison, timed, timed_cli, timed_program
 from benches.r_peer import has_r_package, rscript, timed_in_r
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.multivariable import MULTIVARIABLE
+from omicmr.methods.classical.weak_instruments import CML_PAIRS
 from omicmr.methods.classical.univariable import UNIVARIABLE
 from tests.reference import classical as twin
 
@@ -48,7 +49,7 @@ def closed_forms(k, peer):
                 baseline = each(lambda method=method, data=data: method(data), 5)
                 yield Comparison(name, "python", size, ours, "pytwosamplemr", baseline, 2)
     ours = each(lambda: UNIVARIABLE["lda_egger"](effects), 20)
-    baseline = each(lambda: twin.lda_egger(effects.bx, *effects[2:]), 20)
+    baseline = each(lambda: twin.lda_egger(effects.bx, *effects[2:5]), 20)
     yield Comparison("lda_egger", "python", size, ours, "NumPy twin", baseline, 2)
 
 
@@ -73,6 +74,18 @@ def monte_carlo(k, peer):
     yield Comparison("presso", "python", f"{size}, 10,000 draws", ours, "NumPy twin", baseline, 10)
 
 
+def robust_profile_score(k):
+    one, rng = instruments(k), np.random.default_rng(0)
+    three = one._replace(bx=np.column_stack([one.bx, rng.normal(0, 0.2, (k, 2))]), bx_se=np.tile(one.bx_se, (3, 1)).T)
+    for name, effects in (("raps", one), ("mv_raps", three)):
+        method = (UNIVARIABLE | MULTIVARIABLE)[name]
+        data = np.column_stack([effects.bx, effects.by]), np.column_stack([effects.bx_se, effects.by_se])
+        data += (np.eye(data[0].shape[1]),)
+        baseline = each(lambda data=data: twin.raps(*data), 5)
+        ours = each(lambda method=method, effects=effects: method(effects))
+        yield Comparison(name, "python", f"{k} variants", ours, "NumPy twin", baseline, 10)
+
+
 def penalised(d):
     from sklearn.linear_model import ElasticNetCV, LassoCV, LassoLarsCV
 
@@ -85,7 +98,7 @@ def penalised(d):
         "elastic_net": ElasticNetCV(alphas=61, **common),
     }
     for name, peer in peers.items():
-        ours = timed(lambda name=name: MULTIVARIABLE[name](x, y, np.ones(150)))
+        ours = timed(lambda name=name: MULTIVARIABLE[name](InstrumentEffects(x, x * np.nan, y, np.ones(150))))
         with warnings.catch_warnings(action="ignore"):
             baseline = timed(lambda peer=peer: peer.fit(x, y), 2)
         yield Comparison(name, "python", f"150 by {d}", ours, type(peer).__name__, baseline, 2)
@@ -110,13 +123,21 @@ def against_r(k, folder):
         "egger": "mr_egger(one)",
         "mv_ivw": "mr_mvivw(several)",
         "mv_egger": "mr_mvegger(several)",
+        "divw": "mr_divw(one)",
     }
-    joint = np.column_stack([effects.bx, others]), effects.by, effects.by_se
+    joint = effects._replace(bx=np.column_stack([effects.bx, others]), bx_se=np.tile(effects.bx_se, (3, 1)).T)
+
+    def fitted(name, count=50):
+        method, data = (UNIVARIABLE[name], effects) if name in UNIVARIABLE else (MULTIVARIABLE[name], joint)
+        return each(lambda: method(data), count)
+
     for name, baseline in zip(calls, timed_in_r(f"{read}; {several}", calls.values(), 30), strict=True):
-        method, data = (UNIVARIABLE[name], [effects]) if name in UNIVARIABLE else (MULTIVARIABLE[name], joint)
-        yield Comparison(
-            name, "python", f"{k} variants", each(lambda m=method, d=data: m(*d)), R_PEER, baseline, 2
-        )
+        yield Comparison(name, "python", f"{k} variants", fitted(name), R_PEER, baseline, 10 if name == "divw" else 2)
+    # One fit by BIC, which R repeats for each redraw.
+    calls = {"cml": "mr_cML(one, MA=FALSE, DP=FALSE, n=5e4)", "mv_cml": "mr_mvcML(several, n=5e4, DP=FALSE)"}
+    for name, baseline in zip(calls, timed_in_r(f"{read}; {several}", calls.values(), 1), strict=True):
+        size = f"{k} variants, {2 * CML_PAIRS} redraws"
+        yield Comparison(name, "python", size, fitted(name, 1), R_PEER, baseline.times(2 * CML_PAIRS), 10)
     ours = timed_cli("mr", path, "--outcome", "y", "--methods", "ivw,egger,median")
     baseline = timed_program(
         rscript(), "-e", f"{read}; mr_ivw(one); mr_egger(one); mr_median(one)", repeats=1
@@ -149,6 +170,7 @@ def comparisons():
     for k in (50, 500):
         yield from closed_forms(k, peer)
         yield from monte_carlo(k, peer)
+    yield from robust_profile_score(50)
     for d in (12, 92):
         yield from penalised(d)
     with tempfile.TemporaryDirectory() as folder:

@@ -316,7 +316,7 @@ def test_each_flag_changes_the_result(reference, chain):
         "instruments": outcome[20:60][["variant"]],
         "reference": reference,
     }
-    changes.append(lacking | {"proxy_r2": 0.5})
+    changes.append(lacking | {"proxy_r2": 1})
     for side in sides:
         changes.append({f"{side}_columns": "se=other"})
         changes += [{f"{side}_frequencies": VARIANTS.to_pandas()}, {f"{side}_sample_size": 500}]

@@ -13,6 +13,7 @@ class NoisyInstruments:
         self, start: list[float], penalty: float, pairs: int, seed: int, threads: int
     ) -> Floats: ...
 
+def solve_lower(lower: Floats, rows: Floats) -> Floats: ...
 def heidi(
     exposure: tuple[list[float], list[float]],
     outcomes: tuple[Floats, Floats],

@@ -15,7 +15,7 @@ _UNKNOWN: Any = nan
 _NORMAL_975 = 1.959963984540054
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Estimate(Generic[Value]):
     """A causal effect, in units of the outcome per unit of the exposure. What a method does not give is NaN.
 

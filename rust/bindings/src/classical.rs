@@ -113,6 +113,24 @@ impl NoisyInstruments {
     }
 }
 
+/// For each row, the solution x of `lower` x = row.
+#[pyfunction]
+fn solve_lower<'py>(
+    lower: PyReadonlyArray2<'py, f64>,
+    rows: PyReadonlyArray2<'py, f64>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (mut columns, size) = (matrix(&rows).transpose(), lower.as_array().nrows());
+    if lower.as_array().ncols() != size || columns.nrows() != size {
+        return Err(PyValueError::new_err(
+            "expected a square matrix as wide as the rows",
+        ));
+    }
+    // Read by columns, NumPy's rows are the transpose.
+    let upper = DMatrixView::from_slice(lower.as_slice()?, size, size);
+    upper.tr_solve_upper_triangular_unchecked_mut(&mut columns);
+    Ok(to_numpy(rows.py(), columns.transpose()))
+}
+
 /// HEIDI's p-value for each row of the outcomes' effects. The top variant is the first.
 #[pyfunction]
 fn heidi<'py>(
@@ -287,6 +305,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(eigen_projections, module)?)?;
     module.add_class::<NoisyInstruments>()?;
     module.add_function(wrap_pyfunction!(distribution, module)?)?;
+    module.add_function(wrap_pyfunction!(solve_lower, module)?)?;
     module.add_function(wrap_pyfunction!(heidi, module)?)?;
     module.add_function(wrap_pyfunction!(monte_carlo, module)?)?;
     module.add_function(wrap_pyfunction!(link2_fits, module)?)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from omicmr import _core
 from omicmr.base.types import Floats
 from omicmr.data.estimate import Estimate
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
@@ -20,8 +21,8 @@ from omicmr.methods.tails import chi_square_p, t_quantile, two_sided_p
 MIN_UNEXPLAINED = 1e-11
 # The same for a variant in an LD matrix, which is rarely stored to more than six digits.
 MIN_UNEXPLAINED_LD = 1e-6
-# NumPy has no triangular solver, and up to this size its general one costs less than importing SciPy.
-_MAX_GENERAL_SOLVE = 100
+# Beyond so many products, LAPACK's blocked solver repays the time that importing SciPy takes.
+_MAX_PLAIN_PRODUCTS = 50_000_000
 
 
 def ld_root(ld: Floats | None) -> Floats | None:
@@ -41,8 +42,8 @@ def decorrelate(rows: Floats, root: Floats | None) -> Floats:
     """Rows whose errors had the correlation root root', with independent errors."""
     if root is None:
         return rows
-    if len(root) <= _MAX_GENERAL_SOLVE:
-        return np.asarray(np.linalg.solve(root, rows.T).T)
+    if rows.size * len(root) <= _MAX_PLAIN_PRODUCTS:
+        return _core.solve_lower(np.ascontiguousarray(root), np.atleast_2d(rows)).reshape(rows.shape)
     from scipy.linalg import lapack
 
     return np.asarray(lapack.dtrtrs(root.T, rows.T, lower=False, trans=1)[0].T)
