@@ -45,6 +45,7 @@ def harmonise(
     outcome_frequencies: Table | None = None,
     outcome_sample_size: int | None = None,
     threads: int = 0,
+    report: bool = True,
     out: FilePath | None = None,
 ) -> Result:
     """Align exposures and an outcome into the wide table that `bma` and `mr` read.

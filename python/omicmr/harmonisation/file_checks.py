@@ -163,7 +163,8 @@ def _check_overlap(variants: pl.DataFrame, target: Target, pairs: Pairs, context
     require(
         len(pairs.row),
         f"{context.both} share no variant. The first has {_examples(variants)}; the second has "
-        f"{_examples(target.variants)}. Check that they cover one region, on one genome build or with the same ids.",
+        f"{_examples(target.variants)}. Check that they cover one region. If they are on different genome builds "
+        "and share no ids, give `chain`.",
     )
     unfit = pairs.take(pairs.relation == Relation.DIFFERENT)
     if len(unfit.row) == len(pairs.row) or (

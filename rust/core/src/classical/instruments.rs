@@ -8,8 +8,8 @@ use nalgebra::{DMatrix, DVector};
 use crate::error::require;
 
 const MAX_STEPS: usize = 100;
-/// A minimum is reached when a step would gain less than this, in log likelihood.
-const CONVERGED: f64 = 1e-14;
+/// The last step is one that would gain less than this share of the loss. Rounding hides much smaller gains.
+const CONVERGED: f64 = 1e-10;
 
 /// The matrices have a row for each variant, and a column for each exposure and then the outcome.
 #[derive(Clone, Debug)]
