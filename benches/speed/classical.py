@@ -13,8 +13,8 @@ from benches.harness import Comparison, timed, timed_cli, timed_program
 from benches.r_peer import has_r_package, rscript, timed_in_r
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.multivariable import MULTIVARIABLE
-from omicmr.methods.classical.weak_instruments import CML_PAIRS
 from omicmr.methods.classical.univariable import UNIVARIABLE
+from omicmr.methods.classical.weak_instruments import CML_PAIRS
 from tests.reference import classical as twin
 
 R_PEER = "MendelianRandomization"
@@ -76,7 +76,9 @@ def monte_carlo(k, peer):
 
 def robust_profile_score(k):
     one, rng = instruments(k), np.random.default_rng(0)
-    three = one._replace(bx=np.column_stack([one.bx, rng.normal(0, 0.2, (k, 2))]), bx_se=np.tile(one.bx_se, (3, 1)).T)
+    three = one._replace(
+        bx=np.column_stack([one.bx, rng.normal(0, 0.2, (k, 2))]), bx_se=np.tile(one.bx_se, (3, 1)).T
+    )
     for name, effects in (("raps", one), ("mv_raps", three)):
         method = (UNIVARIABLE | MULTIVARIABLE)[name]
         data = np.column_stack([effects.bx, effects.by]), np.column_stack([effects.bx_se, effects.by_se])
@@ -132,7 +134,9 @@ def against_r(k, folder):
         return each(lambda: method(data), count)
 
     for name, baseline in zip(calls, timed_in_r(f"{read}; {several}", calls.values(), 30), strict=True):
-        yield Comparison(name, "python", f"{k} variants", fitted(name), R_PEER, baseline, 10 if name == "divw" else 2)
+        yield Comparison(
+            name, "python", f"{k} variants", fitted(name), R_PEER, baseline, 10 if name == "divw" else 2
+        )
     # One fit by BIC, which R repeats for each redraw.
     calls = {"cml": "mr_cML(one, MA=FALSE, DP=FALSE, n=5e4)", "mv_cml": "mr_mvcML(several, n=5e4, DP=FALSE)"}
     for name, baseline in zip(calls, timed_in_r(f"{read}; {several}", calls.values(), 1), strict=True):

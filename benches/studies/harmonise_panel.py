@@ -17,7 +17,7 @@ FACTORS, LOCI, PEOPLE, OVERLAP = 25, 600, 100_000, 0.3
 
 
 def write_study(folder, metabolites, size, rng):
-    """Metabolites share factors, in their genetics and in their errors. Gives the causes and the errors' correlation."""
+    """Metabolites share factors in their genetics and their errors. Gives the causes and the errors' correlation."""
     per_chromosome = size // 22 + 1
     variants = panel(size).with_columns(
         chrom=1 + pl.int_range(size) // per_chromosome,

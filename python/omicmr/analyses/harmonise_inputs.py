@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Bools, Tables
-from omicmr.data.variant_index import Keys, KeySet, distinct_keys, site_lots
+from omicmr.data.variant_index import Keys, KeySet, distinct_keys, sample_hashes
 from omicmr.harmonisation.matching import VARIANT_COLUMNS
 from omicmr.io.sumstats import Batch, Origin, ReadOptions, find_datasets
 from omicmr.store.manifest import is_store
@@ -42,7 +42,7 @@ class _Shelved(NamedTuple):
     origin: Origin
 
 
-class Side:
+class Studies:
     """The exposures' inputs, or the outcomes'. What will be needed again is shelved, and not parsed again.
 
     Args:
@@ -79,7 +79,7 @@ class Side:
         One large study needs no shelf: its candidates and a `sample` of its sites are all that is wanted of it.
         """
         found: list[pl.DataFrame] = []
-        hashes: list[Keys] = []
+        all_hashes: list[Keys] = []
         n_candidates, one_file = 0, self._is_one_dataset()
 
         def note(rows: pl.DataFrame) -> Bools:
@@ -91,11 +91,11 @@ class Side:
                 found[:] = [pl.concat(found).unique(VARIANT_COLUMNS[:-1])]
             return chosen
 
-        def with_neighbours(rows: pl.DataFrame, lots: Keys) -> Bools:
+        def with_neighbours(rows: pl.DataFrame, hashes: Keys) -> Bools:
             self._shelves &= self.sizes.total() <= HELD_ROWS
             if self.sizes.total() <= _MAX_HASHED_ROWS:
-                hashes.append(lots)
-            return np.isin(lots, lots[note(rows)])
+                all_hashes.append(hashes)
+            return np.isin(hashes, hashes[note(rows)])
 
         def while_one_study(batches: Iterator[Batch]) -> Iterator[Batch]:
             origins = set()
@@ -104,17 +104,20 @@ class Side:
                 if one_file and len(origins) == 1 and len(self.sizes) <= 1:
                     yield batch
                 else:
-                    hashes.clear()
+                    all_hashes.clear()
                     note(batch.rows)
 
         taken = [
             _take(own, with_neighbours, sample) for own in _by_file(while_one_study(self._first_reading()))
         ]
         seeds = pl.concat(found).unique(VARIANT_COLUMNS[:-1])
-        if hashes and self.sizes.total() <= _MAX_HASHED_ROWS:
+        if all_hashes and self.sizes.total() <= _MAX_HASHED_ROWS:
             # A row elsewhere in the file may repeat a candidate's site, and contradict it.
-            at_seeds = KeySet(site_lots(seeds)).holds
-            if sum(at_seeds(lots).sum() for lots in hashes) == at_seeds(site_lots(taken[0].rows)).sum():
+            at_seeds = KeySet(sample_hashes(seeds)).holds
+            if (
+                sum(at_seeds(hashes).sum() for hashes in all_hashes)
+                == at_seeds(sample_hashes(taken[0].rows)).sum()
+            ):
                 self._only_file = taken[0]
         return seeds, n_candidates
 
@@ -204,15 +207,15 @@ def _take(batches: Iterator[Batch], choose: Callable[[pl.DataFrame, Keys], Bools
     parts, unusable = [], []
     smallest, limit = np.empty(0, np.uint64), np.iinfo(np.uint64).max
     for batch in batches:
-        lots = site_lots(batch.rows)
-        chosen = choose(batch.rows, lots)
-        smallest = distinct_keys(np.append(smallest, lots[lots <= limit]))[:sample]
+        hashes = sample_hashes(batch.rows)
+        chosen = choose(batch.rows, hashes)
+        smallest = distinct_keys(np.append(smallest, hashes[hashes <= limit]))[:sample]
         limit = smallest[-1] if len(smallest) == sample else limit
-        taken = np.flatnonzero(chosen | (lots <= limit))
-        parts.append(_copied(batch.rows[taken]).with_columns(lot=lots[taken], chosen=chosen[taken]))
+        taken = np.flatnonzero(chosen | (hashes <= limit))
+        parts.append(_copied(batch.rows[taken]).with_columns(hash=hashes[taken], chosen=chosen[taken]))
         unusable.append(batch.unusable)
-    rows = pl.concat(parts).filter(pl.col("chosen") | (pl.col("lot") <= pl.lit(limit, pl.UInt64)))
-    return FileRows(batch.origin, rows.drop("lot", "chosen").rechunk(), pl.concat(unusable))
+    rows = pl.concat(parts).filter(pl.col("chosen") | (pl.col("hash") <= pl.lit(limit, pl.UInt64)))
+    return FileRows(batch.origin, rows.drop("hash", "chosen").rechunk(), pl.concat(unusable))
 
 
 def _copied(rows: pl.DataFrame) -> pl.DataFrame:

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr.analyses.harmonise_inputs import SURVEYED_SITES, Chooser, FileRows, Side
+from omicmr.analyses.harmonise_inputs import SURVEYED_SITES, Chooser, FileRows, Studies
 from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import listing, require
 from omicmr.base.types import Bools, Floats
 from omicmr.data.liftover import Chain
-from omicmr.data.variant_index import position_keys, site_lots
+from omicmr.data.variant_index import position_keys, sample_hashes
 from omicmr.data.variants import name_by_position
 from omicmr.harmonisation import AlignmentRules, Target, align, check_file
 from omicmr.harmonisation.alignment import REASONS, Fate
@@ -53,7 +53,7 @@ class Matching:
     seeks_proxies: bool
 
     def rules_for(
-        self, side: Side, part: FileRows, target: Target, target_label: str
+        self, side: Studies, part: FileRows, target: Target, target_label: str
     ) -> tuple[FileRows, AlignmentRules, list[str]]:
         """The file's rows on the target's build, how to align them, and notes."""
         label, move = part.origin.label, choose_move(part.rows, target, self.chain)
@@ -65,7 +65,7 @@ class Matching:
         ):
             return part, AlignmentRules(target_label=target_label), []
         # The sample that is already there has the smallest hashes, so their lower half decides here.
-        shares = (site_lots(rows) & np.uint64(2**32 - 1)) / 2.0**32
+        shares = (sample_hashes(rows) & np.uint64(2**32 - 1)) / 2.0**32
         surveyed = rows.filter(shares * rows.height <= 3 * SURVEYED_SITES * rows["trait"].n_unique())
         rules = check_file(
             surveyed, target, label, target_label, options=side.options, forward_strand=self.forward_strand
@@ -97,7 +97,12 @@ class Merged:
     """
 
     def __init__(
-        self, exposures: Side, outcomes: Side, seeds: pl.DataFrame, is_candidate: Chooser, matching: Matching
+        self,
+        exposures: Studies,
+        outcomes: Studies,
+        seeds: pl.DataFrame,
+        is_candidate: Chooser,
+        matching: Matching,
     ) -> None:
         self.exposures, self.outcomes, self.matching = exposures, outcomes, matching
         self.notes: list[str] = []
@@ -250,13 +255,13 @@ class Merged:
         rows = rows.sort(_CHROMOSOME_ORDER, "pos", "variant", *alleles, "beta", nulls_last=True)
         self.target = Target(rows.filter(identity.is_first_distinct()))
         self._sites = np.flatnonzero(near(self.target.variants))
-        self._sampled = np.sort(np.argsort(site_lots(self.target.variants), kind="stable")[:size])
+        self._sampled = np.sort(np.argsort(sample_hashes(self.target.variants), kind="stable")[:size])
         # Each target record's place among those two, or -1.
         self._places = np.full((2, self.target.variants.height), -1)
         for places, records in zip(self._places, (self._sites, self._sampled), strict=True):
             places[records] = np.arange(len(records))
 
-    def _aligned(self, side: Side, seeds: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def _aligned(self, side: Studies, seeds: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Each file's rows on the target's alleles, with `candidate`."""
         wanted = pl.concat([self.target.variants, seeds])
         at_candidates = at_sites_of(self._described, None)

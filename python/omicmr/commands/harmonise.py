@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from omicmr.analyses.harmonise_clumping import clump_by_ld, prune_by_distance
-from omicmr.analyses.harmonise_inputs import Side
+from omicmr.analyses.harmonise_inputs import Studies
 from omicmr.analyses.harmonise_merging import Matching, Merged, null_sample_size
 from omicmr.analyses.harmonise_proxies import PROXY_R2, fill_from_proxies
 from omicmr.analyses.wide_ld import INDEPENDENT, INDEPENDENT_R2, LD_REACH
@@ -85,8 +85,8 @@ def harmonise(
     matching = Matching(None if chain is None else read_chain(chain), forward_strand, seeks_proxies)
     folder, tables = getattr(active_folder(), "path", None), {}
     with (
-        Side(exposure_stats, exposure_options, folder, shelves=True) as exposure_side,
-        Side(outcome_stats, outcome_options, folder, shelves=seeks_proxies) as outcomes,
+        Studies(exposure_stats, exposure_options, folder, shelves=True) as exposure_side,
+        Studies(outcome_stats, outcome_options, folder, shelves=seeks_proxies) as outcomes,
     ):
         merged, preselected = _merge(exposure_side, outcomes, listed, p_threshold, matching)
         if listed is not None and panel is not None:
@@ -113,7 +113,7 @@ def harmonise(
 
 
 def _merge(
-    exposures: Side, outcomes: Side, listed: pl.Series | None, p_threshold: float, matching: Matching
+    exposures: Studies, outcomes: Studies, listed: pl.Series | None, p_threshold: float, matching: Matching
 ) -> tuple[Merged, bool]:
     """Also says whether most of the exposures' rows are candidates, as in a list of hits."""
     listed_keys = None if listed is None else KeySet(id_keys(listed))

@@ -97,6 +97,3 @@ class KeySet:
         found = np.zeros(len(keys), bool)
         found[possible[self._index.pairs(keys[possible])[0]]] = True
         return found
-
-
-site_lots = sample_hashes

@@ -9,7 +9,7 @@ import polars as pl
 
 from omicmr.base.types import Bools
 from omicmr.data.liftover import Chain
-from omicmr.data.variant_index import KeyIndex, Keys, KeySet, id_keys, position_keys, site_lots
+from omicmr.data.variant_index import KeyIndex, Keys, KeySet, id_keys, position_keys, sample_hashes
 from omicmr.data.variants import positions_in_ids
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import Target, find_pairs
@@ -38,7 +38,7 @@ def choose_move(rows: pl.DataFrame, target: Target, chain: Chain | None) -> Move
     """Rows are moved only if that finds over twice as many with the same alleles. A stated build can be wrong."""
     if not (position_keys(rows).any() and target.positions.any()):
         return STAY
-    sample = rows.filter(site_lots(rows) / 2.0**64 * rows.height <= _SAMPLED_ROWS)
+    sample = rows.filter(sample_hashes(rows) / 2.0**64 * rows.height <= _SAMPLED_ROWS)
     sample = sample if sample.height >= 100 else rows
 
     def found(move: Move) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.errors import InputError, listing, require
-from omicmr.data.variant_index import distinct_keys, id_keys, position_keys, site_lots
+from omicmr.data.variant_index import distinct_keys, id_keys, position_keys, sample_hashes
 from omicmr.harmonisation.alignment import Fate, decide, frequency_gap
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import (
@@ -95,10 +95,10 @@ def _thinned(rows: pl.DataFrame, target: Target, match_by: str) -> pl.DataFrame:
     shared = np.zeros(rows.height, bool)
     shared[same_sites(rows, target, match_by)[0]] = True
     alike = np.where(shared, shared.sum(), rows.height - shared.sum())
-    lots = site_lots(rows) / 2.0**64
+    hashes = sample_hashes(rows) / 2.0**64
     # With thousands of traits at each of few sites, the quota of rows would leave too few sites.
-    repeats = rows.height / pl.Series(lots).n_unique()
-    return rows.filter(lots * alike < max(_SURVEYED_ROWS, 2_000 * repeats))
+    repeats = rows.height / pl.Series(hashes).n_unique()
+    return rows.filter(hashes * alike < max(_SURVEYED_ROWS, 2_000 * repeats))
 
 
 def _best_pairs(pairs: Pairs) -> Pairs:

@@ -7,8 +7,8 @@ use numpy::{
     PyReadonlyArray2, PyReadonlyArrayDyn,
 };
 use omicmr_core::classical::{
-    BLOCK, Cml, Distortion, Effects, GlobalTest, Heidi, Instruments, Noise, Slopes, Statistic,
-    WeightedMedian, WeightedMode, debiased_ivw, robust_profile_score, tails,
+    BLOCK, Cml, CorrelatedErrors, Distortion, Effects, GlobalTest, Heidi, NoisyEffects, Resampled,
+    Slopes, WeightedMedian, WeightedMode, debiased_ivw, robust_profile_score, tails,
 };
 use omicmr_core::error::require;
 use omicmr_core::link2::Region;
@@ -32,7 +32,7 @@ fn lists(slopes: Slopes) -> Fit {
 /// Effects that carry error: a row for each variant, and a column for each exposure and then the outcome.
 /// A fit is None if the instruments are too weak for it.
 #[pyclass(frozen)]
-struct NoisyInstruments(Instruments);
+struct NoisyInstruments(NoisyEffects);
 
 impl NoisyInstruments {
     fn start(&self, beta: Vec<f64>) -> PyResult<DVector<f64>> {
@@ -51,7 +51,7 @@ impl NoisyInstruments {
         correlation: PyReadonlyArray2<'_, f64>,
         ld: Option<PyReadonlyArray2<'_, f64>>,
     ) -> PyResult<Self> {
-        let data = Instruments {
+        let data = NoisyEffects {
             effects: matrix(&effects),
             se: matrix(&se),
             correlation: matrix(&correlation),
@@ -203,7 +203,10 @@ fn monte_carlo<'py>(
         .try_into()
         .map_err(|_| PyValueError::new_err("expected four rows"))?;
     let effects = Effects::new(bx, bx_se, by, by_se).map_err(to_python_error)?;
-    let (noise, variants) = (Noise(ld_root.as_ref().map(matrix)), effects.variants());
+    let (noise, variants) = (
+        CorrelatedErrors(ld_root.as_ref().map(matrix)),
+        effects.variants(),
+    );
     if noise
         .0
         .as_ref()

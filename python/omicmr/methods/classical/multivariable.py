@@ -7,8 +7,8 @@ import numpy as np
 from omicmr.base.types import Floats
 from omicmr.data.estimate import Estimate
 from omicmr.methods import penalised
+from omicmr.methods.classical.estimator import Estimator, NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import Method, NotEstimable
 from omicmr.methods.classical.weak_instruments import cml, divw, raps
 from omicmr.methods.classical.weighted_regression import decorrelate, egger, inverse_gram, ivw, ld_root
 
@@ -45,21 +45,21 @@ def _design(effects: InstrumentEffects, standardise: bool) -> tuple[Floats, Floa
     return np.ascontiguousarray(rows[:-1].T / scale), np.ascontiguousarray(rows[-1]), scale
 
 
-def _penalised(standardise: bool) -> dict[str, Method]:
+def _penalised(standardise: bool) -> dict[str, Estimator]:
     fits = {
         name: partial(_at_best_penalty, l1_ratio=l1_ratio, standardise=standardise)
         for name, l1_ratio in (("lasso", 1.0), ("elastic_net", ELASTIC_NET_L1_RATIO))
     }
-    return {name: Method(fit, penalised.FOLDS, penalised=True) for name, fit in fits.items()}
+    return {name: Estimator(fit, penalised.FOLDS, penalised=True) for name, fit in fits.items()}
 
 
 MULTIVARIABLE = {
-    "mv_divw": Method(divw, 1, needs_exposure_se=True),
-    "mv_ivw": Method(ivw, 1),
-    "mv_egger": Method(egger, 3),
-    "mv_raps": Method(raps, 3, needs_exposure_se=True),
-    "mv_cml": Method(cml, 3, needs_exposure_se=True),
-    "lars": Method(_lars, penalised.FOLDS, penalised=True),
+    "mv_divw": Estimator(divw, 1, needs_exposure_se=True),
+    "mv_ivw": Estimator(ivw, 1),
+    "mv_egger": Estimator(egger, 3),
+    "mv_raps": Estimator(raps, 3, needs_exposure_se=True),
+    "mv_cml": Estimator(cml, 3, needs_exposure_se=True),
+    "lars": Estimator(_lars, penalised.FOLDS, penalised=True),
     **_penalised(standardise=True),
 }
 # For exposures that share a unit, the penalty can fall on their effects as they are.

@@ -8,8 +8,8 @@ import numpy as np
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Bools, Floats
 from omicmr.data.estimate import Estimate
+from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import NotEstimable
 from omicmr.methods.classical.monte_carlo import Sampler
 from omicmr.methods.classical.weighted_regression import interval_reach, ivw
 from omicmr.methods.tails import two_sided_p

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from omicmr.base.types import Bools, Floats
+from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import NotEstimable
 from omicmr.methods.classical.weighted_regression import decorrelate, ld_inflation, ld_root
 from omicmr.methods.tails import two_sided_p
 

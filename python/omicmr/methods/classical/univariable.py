@@ -7,8 +7,8 @@ import numpy as np
 
 from omicmr.base.types import Floats
 from omicmr.data.estimate import Estimate
+from omicmr.methods.classical.estimator import Estimator, NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import Method, NotEstimable
 from omicmr.methods.classical.monte_carlo import Sampler, scaled_mad, standard_deviation
 from omicmr.methods.classical.presso import presso
 from omicmr.methods.classical.weak_instruments import cml, divw, raps
@@ -30,7 +30,7 @@ def _wald(effects: InstrumentEffects, seed: int, threads: int) -> Estimate[Any]:
 
 def _bootstrapped(
     statistic: Literal["median", "mode"], spread: Callable[[Floats], tuple[float, float]]
-) -> Method:
+) -> Estimator:
     def fit(effects: InstrumentEffects, seed: int, threads: int) -> Estimate[float]:
         # A variant with no effect on the exposure has no ratio.
         usable = effects.take(effects.bx != 0)
@@ -42,18 +42,18 @@ def _bootstrapped(
             beta=beta, se=se, p=two_sided_p(beta / se), n_instruments=k, draws=draws, se_mc_error=error
         )
 
-    return Method(fit, 3, needs_exposure_se=True)
+    return Estimator(fit, 3, needs_exposure_se=True)
 
 
 UNIVARIABLE = {
-    "divw": Method(divw, 1, needs_exposure_se=True),
-    "wald": Method(_wald, 1, stacks=True),
-    "ivw": Method(ivw, 1, stacks=True),
-    "egger": Method(egger, 3, stacks=True),
-    "lda_egger": Method(lda_egger, 3, stacks=True),
+    "divw": Estimator(divw, 1, needs_exposure_se=True),
+    "wald": Estimator(_wald, 1, stacks=True),
+    "ivw": Estimator(ivw, 1, stacks=True),
+    "egger": Estimator(egger, 3, stacks=True),
+    "lda_egger": Estimator(lda_egger, 3, stacks=True),
     "median": _bootstrapped("median", standard_deviation),
     "mode": _bootstrapped("mode", scaled_mad),
-    "presso": Method(presso, 4, needs_exposure_se=True),
-    "raps": Method(raps, 3, needs_exposure_se=True),
-    "cml": Method(cml, 3, needs_exposure_se=True),
+    "presso": Estimator(presso, 4, needs_exposure_se=True),
+    "raps": Estimator(raps, 3, needs_exposure_se=True),
+    "cml": Estimator(cml, 3, needs_exposure_se=True),
 }

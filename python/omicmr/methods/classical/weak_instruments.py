@@ -12,8 +12,8 @@ import numpy as np
 from omicmr import _core
 from omicmr.base.types import Bools, Floats
 from omicmr.data.estimate import Estimate
+from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import NotEstimable
 from omicmr.methods.classical.weighted_regression import decorrelate, ivw, ld_inflation, ld_root
 from omicmr.methods.tails import chi_square_p, two_sided_p
 

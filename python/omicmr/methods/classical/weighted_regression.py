@@ -13,8 +13,8 @@ import numpy as np
 from omicmr import _core
 from omicmr.base.types import Floats
 from omicmr.data.estimate import Estimate
+from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.method import NotEstimable
 from omicmr.methods.tails import chi_square_p, t_quantile, two_sided_p
 
 # A column of which the others leave less than this share of the variance is taken as dependent on them.
@@ -80,7 +80,7 @@ class _Regression:
 
     def __init__(self, effects: InstrumentEffects) -> None:
         self._se, self.root, self.joint = effects.by_se, ld_root(effects.ld), effects.bx.ndim == 2
-        self.inflation, self._x = ld_inflation(effects), self.whiten(effects.bx.T)
+        self.inflation, self._x = ld_inflation(effects), self.whiten(np.ascontiguousarray(effects.bx.T))
         if self.joint:
             self._inverse = inverse_gram(self._x)
             self.variance = self._inverse.diagonal()
@@ -121,7 +121,7 @@ def egger(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estima
 
     Flipping variants and their LD is the same as giving the intercept's column those signs.
     """
-    return _with_intercept(effects, _Regression(effects), np.sign(effects.bx.T), 1.0)
+    return _with_intercept(effects, _Regression(effects), np.sign(effects.bx.T, order="C"), 1.0)
 
 
 def lda_egger(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estimate[Any]:
@@ -156,8 +156,8 @@ def _with_intercept(
     se = np.sqrt(scale * (regression.variance + shift**2 / information))
     intercept_se = np.sqrt(scale / information)
     # As in the established packages, only the univariable test is Student's.
-    test_dof = np.inf if regression.joint else dof
-    p, intercept_p = two_sided_p((beta / se, intercept / intercept_se), test_dof)
+    test_dof = None if regression.joint else dof
+    p, intercept_p = two_sided_p(beta / se, test_dof), two_sided_p(intercept / intercept_se, test_dof)
     reach = interval_reach(test_dof) * se
     return Estimate(
         beta=beta,
@@ -176,6 +176,6 @@ def _with_intercept(
 
 
 @lru_cache(maxsize=4096)
-def interval_reach(dof: float) -> float:
+def interval_reach(dof: float | None) -> float:
     """How many standard errors a 95% interval reaches on either side."""
     return float(t_quantile(0.975, dof))

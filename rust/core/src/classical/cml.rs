@@ -6,7 +6,7 @@
 use nalgebra::{DMatrix, DVector};
 use rand_distr::{Distribution, StandardNormal};
 
-use super::instruments::{Instruments, Local, Slopes, minimise, scale_rows};
+use super::instruments::{Local, NoisyEffects, Slopes, minimise, scale_rows};
 use crate::random::stream;
 
 /// The search starts from the exact fits to this many sets of the strongest variants,
@@ -17,7 +17,7 @@ const MAX_ROUNDS: usize = 50;
 
 /// The best model that was found.
 #[derive(Clone, Debug)]
-pub struct Selection {
+pub struct CmlFit {
     pub slopes: Slopes,
     pub invalid: Vec<bool>,
     /// -2 log likelihood, without its constant.
@@ -26,17 +26,17 @@ pub struct Selection {
 
 /// A search among the sets of invalid variants. `penalty` is BIC's price of each, log n.
 pub struct Cml<'a> {
-    data: &'a Instruments,
+    data: &'a NoisyEffects,
     penalty: f64,
 }
 
 impl<'a> Cml<'a> {
-    pub fn new(data: &'a Instruments, penalty: f64) -> Self {
+    pub fn new(data: &'a NoisyEffects, penalty: f64) -> Self {
         Self { data, penalty }
     }
 
     /// The maximum of the likelihood with these variants invalid.
-    fn fit(&self, invalid: Vec<bool>, start: DVector<f64>) -> Option<Selection> {
+    fn fit(&self, invalid: Vec<bool>, start: DVector<f64>) -> Option<CmlFit> {
         let (beta, local) = minimise(start, |beta| self.local(beta, &invalid))?;
         let se = local
             .curvature
@@ -48,7 +48,7 @@ impl<'a> Cml<'a> {
         if invalid.contains(&true) && self.least_strength(&beta, &se) < self.penalty {
             return None;
         }
-        Some(Selection {
+        Some(CmlFit {
             slopes: Slopes { beta, se },
             invalid,
             deviance: 2.0 * local.loss,
@@ -56,7 +56,7 @@ impl<'a> Cml<'a> {
     }
 
     /// The model with the least BIC that a search from many starts finds.
-    pub fn select(&self, start: &DVector<f64>) -> Option<Selection> {
+    pub fn select(&self, start: &DVector<f64>) -> Option<CmlFit> {
         let mut best = self.fit(vec![false; self.data.variants()], start.clone());
         // No invalid variant could repay its penalty.
         if best
@@ -138,7 +138,7 @@ impl<'a> Cml<'a> {
             .min()
     }
 
-    fn bic(&self, fit: &Selection) -> f64 {
+    fn bic(&self, fit: &CmlFit) -> f64 {
         fit.deviance + self.penalty * fit.invalid.iter().filter(|&&out| out).count() as f64
     }
 

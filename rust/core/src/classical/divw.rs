@@ -4,10 +4,10 @@
 
 use nalgebra::DMatrix;
 
-use super::instruments::{Instruments, Slopes, scale_rows, weighted_product};
+use super::instruments::{NoisyEffects, Slopes, scale_rows, weighted_product};
 
 /// None if the instruments are too weak to tell the effects. `ld_inverse` goes with `data.ld`.
-pub fn debiased_ivw(data: &Instruments, ld_inverse: Option<&DMatrix<f64>>) -> Option<Slopes> {
+pub fn debiased_ivw(data: &NoisyEffects, ld_inverse: Option<&DMatrix<f64>>) -> Option<Slopes> {
     let d = data.exposures();
     let weights = data.se.column(d).map(f64::recip);
     let ld = data.ld.as_ref().zip(ld_inverse);

@@ -13,7 +13,7 @@ const CONVERGED: f64 = 1e-10;
 
 /// The matrices have a row for each variant, and a column for each exposure and then the outcome.
 #[derive(Clone, Debug)]
-pub struct Instruments {
+pub struct NoisyEffects {
     pub effects: DMatrix<f64>,
     pub se: DMatrix<f64>,
     /// Between the traits' errors at one variant.
@@ -41,7 +41,7 @@ impl Slopes {
 }
 
 /// The variants' residuals at some effects.
-pub struct Residuals {
+pub struct Misfit {
     pub values: DVector<f64>,
     pub variances: DVector<f64>,
     /// What each trait's standardised error adds to a residual.
@@ -58,7 +58,7 @@ pub struct Local {
     pub information: DMatrix<f64>,
 }
 
-impl Instruments {
+impl NoisyEffects {
     pub fn checked(self) -> crate::Result<Self> {
         let (variants, traits) = self.effects.shape();
         let fits = self.se.shape() == (variants, traits)
@@ -91,14 +91,14 @@ impl Instruments {
         }
     }
 
-    pub fn residuals(&self, beta: &DVector<f64>) -> Residuals {
+    pub fn residuals(&self, beta: &DVector<f64>) -> Misfit {
         let contrast = (-beta).push(1.0);
         let mut loadings = self.se.clone();
         for (mut column, weight) in loadings.column_iter_mut().zip(&contrast) {
             column *= *weight;
         }
         let shared = &loadings * &self.correlation;
-        Residuals {
+        Misfit {
             values: &self.effects * contrast,
             variances: loadings.component_mul(&shared).column_sum(),
             loadings,
@@ -107,7 +107,7 @@ impl Instruments {
     }
 
     /// The covariance of each exposure's estimate with the residual.
-    pub fn covariances(&self, residuals: &Residuals) -> DMatrix<f64> {
+    pub fn covariances(&self, residuals: &Misfit) -> DMatrix<f64> {
         let d = self.exposures();
         (self.se.columns(0, d)).component_mul(&residuals.shared.columns(0, d))
     }
@@ -120,7 +120,7 @@ impl Instruments {
     }
 
     /// The estimates of the exposures' true effects, for residuals of these variances.
-    pub fn fitted(&self, residuals: &Residuals, variances: &DVector<f64>) -> DMatrix<f64> {
+    pub fn fitted(&self, residuals: &Misfit, variances: &DVector<f64>) -> DMatrix<f64> {
         let pulls = residuals.values.component_div(variances);
         self.effects.columns(0, self.exposures()) - scale_rows(self.covariances(residuals), &pulls)
     }
@@ -209,14 +209,14 @@ pub mod testing {
     use super::*;
 
     /// Two exposures with effects of 0.5 and -0.2, and errors that all three traits share.
-    pub fn two_exposures(ld: Option<DMatrix<f64>>) -> Instruments {
+    pub fn two_exposures(ld: Option<DMatrix<f64>>) -> NoisyEffects {
         let wave = |j: usize, speed: f64| (speed * (j + 1) as f64).sin();
         let effects = DMatrix::from_fn(12, 3, |j, column| match column {
             0 => wave(j, 1.0),
             1 => wave(j, 2.3),
             _ => 0.5 * wave(j, 1.0) - 0.2 * wave(j, 2.3) + 0.05 * wave(j, 7.7),
         });
-        Instruments {
+        NoisyEffects {
             effects,
             se: DMatrix::from_fn(12, 3, |j, column| 0.1 + 0.03 * wave(j + column, 3.1)),
             correlation: DMatrix::from_fn(3, 3, |a, b| if a == b { 1.0 } else { 0.3 }),

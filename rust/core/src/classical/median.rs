@@ -1,7 +1,7 @@
 //! The weighted median of the ratio estimates, and its parametric bootstrap.
 
 use super::noise::{Generator, WIDTH};
-use super::{Effects, Noise, Statistic};
+use super::{CorrelatedErrors, Effects, Resampled};
 use crate::simd::Simd;
 
 /// A ratio and its weight.
@@ -13,13 +13,13 @@ pub(super) fn sort(points: &mut [Point]) {
 
 pub struct WeightedMedian {
     effects: Effects,
-    noise: Noise,
+    noise: CorrelatedErrors,
     /// They sum to 1, and stay fixed in the bootstrap.
     weights: Vec<f64>,
 }
 
 impl WeightedMedian {
-    pub fn new(effects: Effects, noise: Noise) -> Self {
+    pub fn new(effects: Effects, noise: CorrelatedErrors) -> Self {
         let pairs = effects.bx.iter().zip(&effects.by_se);
         let mut weights: Vec<f64> = pairs.map(|(bx, se)| (bx / se).powi(2)).collect();
         let total: f64 = weights.iter().sum();
@@ -99,7 +99,7 @@ impl WeightedMedian {
     }
 }
 
-impl Statistic for WeightedMedian {
+impl Resampled for WeightedMedian {
     fn observed(&self) -> f64 {
         let Effects { bx, by, .. } = &self.effects;
         self.of_all(&mut Vec::new(), by.iter().zip(bx).map(|(by, bx)| by / bx))
@@ -156,10 +156,10 @@ mod tests {
             let bx = column(|j| 1.1 + j.sin());
             let effects =
                 Effects::new(bx, column(|_| 0.3), column(f64::cos), column(|_| 0.2)).unwrap();
-            let median = WeightedMedian::new(effects.clone(), Noise(None));
+            let median = WeightedMedian::new(effects.clone(), CorrelatedErrors(None));
             let mut x = vec![[0.0; WIDTH]; variants];
             let mut y = x.clone();
-            Noise(None).fill(Portable, &mut Generator::new(5, 2), &mut x, &mut y);
+            CorrelatedErrors(None).fill(Portable, &mut Generator::new(5, 2), &mut x, &mut y);
             for path in Path::available() {
                 for (i, draw) in median.block(path, 5, 2)[..WIDTH].iter().enumerate() {
                     let ratio = |j: usize| {

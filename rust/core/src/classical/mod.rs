@@ -15,13 +15,13 @@ mod presso;
 mod raps;
 pub mod tails;
 
-pub use cml::{Cml, Selection};
+pub use cml::{Cml, CmlFit};
 pub use divw::debiased_ivw;
 pub use heidi::Heidi;
-pub use instruments::{Instruments, Slopes};
+pub use instruments::{NoisyEffects, Slopes};
 pub use median::WeightedMedian;
 pub use mode::WeightedMode;
-pub use noise::Noise;
+pub use noise::CorrelatedErrors;
 pub use presso::{Distortion, GlobalTest};
 pub use raps::robust_profile_score;
 
@@ -68,7 +68,7 @@ impl Effects {
 }
 
 /// A statistic of the data, with a distribution to draw from.
-pub trait Statistic: Sync {
+pub trait Resampled: Sync {
     fn observed(&self) -> f64;
 
     fn draw(&self, simd: impl Simd, generator: &mut Generator, draws: &mut [[f64; WIDTH]]);

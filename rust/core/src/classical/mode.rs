@@ -2,7 +2,7 @@
 
 use super::median::{Point, sort};
 use super::noise::{Generator, WIDTH};
-use super::{Effects, Noise, Statistic};
+use super::{CorrelatedErrors, Effects, Resampled};
 use crate::simd::{LANES, Lanes, Portable, Simd, add_scaled};
 
 /// The coarse density has this many cells to a bandwidth, and its kernel reaches four bandwidths.
@@ -16,11 +16,11 @@ pub struct WeightedMode {
     ratios: Vec<f64>,
     /// By the delta method. The weights are their inverse squares.
     errors: Vec<f64>,
-    noise: Noise,
+    noise: CorrelatedErrors,
 }
 
 impl WeightedMode {
-    pub fn new(effects: Effects, noise: Noise) -> Self {
+    pub fn new(effects: Effects, noise: CorrelatedErrors) -> Self {
         let Effects {
             bx,
             bx_se,
@@ -184,7 +184,7 @@ fn climb(simd: impl Simd, points: &[Point], bandwidth: f64, mut at: f64, toleran
     (at, top)
 }
 
-impl Statistic for WeightedMode {
+impl Resampled for WeightedMode {
     fn observed(&self) -> f64 {
         Finder::new().mode(Portable, self.ratios.iter().copied(), &self.errors, 1e-9)
     }

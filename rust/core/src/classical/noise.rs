@@ -79,9 +79,9 @@ fn sin_cos(x: f32) -> (f32, f32) {
 
 /// Standard normal errors of the variants, correlated if given the lower Cholesky factor of their LD.
 #[derive(Clone, Debug, Default)]
-pub struct Noise(pub Option<DMatrix<f64>>);
+pub struct CorrelatedErrors(pub Option<DMatrix<f64>>);
 
-impl Noise {
+impl CorrelatedErrors {
     /// Fills two independent sets of errors, with a row for each variant.
     #[inline(always)]
     pub fn fill(
@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn errors_have_normal_tails_and_the_given_correlation() {
-        let noise = Noise(Some(DMatrix::from_row_slice(2, 2, &[1.0, 0.0, 0.6, 0.8])));
+        let noise = CorrelatedErrors(Some(DMatrix::from_row_slice(2, 2, &[1.0, 0.0, 0.6, 0.8])));
         let mut generator = Generator::new(1, 0);
         let (mut x, mut y) = ([[0.0; WIDTH]; 2], [[0.0; WIDTH]; 2]);
         let mut columns = [const { Vec::new() }; 4];

@@ -1,7 +1,7 @@
 //! The null distributions of MR-PRESSO's global and distortion tests.
 
 use super::noise::{Generator, WIDTH};
-use super::{Effects, Noise, Statistic};
+use super::{CorrelatedErrors, Effects, Resampled};
 use crate::simd::Simd;
 
 /// Effects in units of the outcome's standard error, where every weight is 1.
@@ -23,11 +23,11 @@ pub struct GlobalTest {
     x_se: Vec<f64>,
     y: Vec<f64>,
     predicted: Vec<f64>,
-    noise: Noise,
+    noise: CorrelatedErrors,
 }
 
 impl GlobalTest {
-    pub fn new(effects: Effects, noise: Noise) -> Self {
+    pub fn new(effects: Effects, noise: CorrelatedErrors) -> Self {
         let [x, x_se, y] =
             [&effects.bx, &effects.bx_se, &effects.by].map(|column| weighted(column, &effects));
         let (xy, xx) = (sum_of_products(&x, &y), sum_of_products(&x, &x));
@@ -46,7 +46,7 @@ impl GlobalTest {
     }
 }
 
-impl Statistic for GlobalTest {
+impl Resampled for GlobalTest {
     fn observed(&self) -> f64 {
         self.y
             .iter()
@@ -117,7 +117,7 @@ impl Distortion {
     }
 }
 
-impl Statistic for Distortion {
+impl Resampled for Distortion {
     fn observed(&self) -> f64 {
         self.against([0, 1].map(|product| self.others.iter().map(|pair| pair[product]).sum()))
     }
@@ -146,7 +146,7 @@ mod tests {
     #[test]
     fn with_exact_exposure_effects_the_null_mean_is_that_of_leave_one_out_residuals() {
         let effects = Effects::new(vec![1.0; 5], vec![0.0; 5], vec![0.5; 5], vec![0.1; 5]).unwrap();
-        let test = GlobalTest::new(effects, Noise(None));
+        let test = GlobalTest::new(effects, CorrelatedErrors(None));
         assert!(test.observed() < 1e-20);
         for path in Path::available() {
             let draws: Vec<f64> = (0..100)

@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use nalgebra::DVector;
 
-use super::instruments::{Instruments, Slopes, minimise, scale_rows, weighted_product};
+use super::instruments::{NoisyEffects, Slopes, minimise, scale_rows, weighted_product};
 
 /// Where the loss turns from a square to a line, which keeps 95% of the efficiency.
 const HUBER: f64 = 1.345;
@@ -34,7 +34,7 @@ fn huber_means() -> [f64; 3] {
 }
 
 /// The variance of direct effects at which the total loss is `target`, or 0 if it is already less.
-fn pleiotropy(data: &Instruments, beta: &DVector<f64>, target: f64) -> f64 {
+fn pleiotropy(data: &NoisyEffects, beta: &DVector<f64>, target: f64) -> f64 {
     let residuals = data.residuals(beta);
     let mut spread = 0.0;
     // The loss is convex in the spread, so Newton's steps rise to the root.
@@ -54,7 +54,7 @@ fn pleiotropy(data: &Instruments, beta: &DVector<f64>, target: f64) -> f64 {
 }
 
 /// Starts from `beta`. LD leaves the estimate as it is, and enters its standard error.
-pub fn robust_profile_score(data: &Instruments, mut beta: DVector<f64>) -> Option<Slopes> {
+pub fn robust_profile_score(data: &NoisyEffects, mut beta: DVector<f64>) -> Option<Slopes> {
     let [mean_loss, mean_square, mean_curvature] = huber_means();
     let target = (data.variants() - data.exposures()) as f64 * mean_loss;
     let mut spread = pleiotropy(data, &beta, target);

@@ -15,7 +15,7 @@ class NotEstimable(Exception):
     """The data do not determine the estimate. The one argument is the status to report."""
 
 
-class Method(NamedTuple):
+class Estimator(NamedTuple):
     """An estimator. A call gives one estimate, or a stack over the outcomes or over the exposures.
 
     Attributes:
