@@ -170,7 +170,7 @@ def test_a_gene_that_does_not_fit_the_ld_has_a_status_and_a_file_that_does_not_i
 def test_cd40s_unaligned_ld_is_refused_with_the_cause(command, shared, cli):
     folder = shared / "data/real_cis/cd40_unaligned_ld"
     sides = {"--exposure-": "Prot", "--outcome-": "HF"} if command != "finemap" else {"--": "Prot"}
-    words = [command, "`ld`", folder / "ld.txt.gz"]
+    words = [command, "--ld", folder / "ld.txt.gz"]
     for prefix, trait in sides.items():
         words += ["--sumstats" if prefix == "--" else f"{prefix}stats", folder / "sumstats.tsv"]
         words += [f"{prefix}columns", f"beta=beta_{trait},se=se_{trait}"]
@@ -267,3 +267,30 @@ def test_bad_outcomes_are_refused_and_absent_ones_have_a_status(cis, outcomes):
     early = outcomes.drop(columns=["n", "eaf"]).query("trait != 'outcome2' or pos < 100_000")
     statuses = figures(cis(outcome_stats=early), exposure="GENE12").status
     assert statuses.tolist() == ["ok", "no_outcome_variants", "ok"]
+
+
+def test_smr_and_heidi_give_the_programs_results(shared):
+    folder = shared / "oracles/smr"
+    stats, oracle = (pd.read_csv(folder / name, sep="\t") for name in ("stats.tsv.gz", "expected.tsv"))
+
+    def side(letter, study):
+        variants = stats.iloc[:, :5].assign(eaf=stats[f"eaf_{study}"], n=5000)
+        return pd.concat(
+            variants.assign(trait=name, beta=stats[f"{name}_beta_{letter}"], se=stats[f"{name}_se_{letter}"])
+            for name in oracle.probeID
+        )
+
+    found = (
+        omicmr.cis(
+            exposure_stats=side("x", "exposure"),
+            outcome_stats=side("y", "outcome"),
+            reference=shared / "data/mrlink/reference_cohort",
+            ld_people=0,
+            methods="smr",
+        )
+        .estimates.query("exposure == outcome")
+        .set_index("exposure")
+        .loc[oracle.probeID]
+    )
+    assert_allclose(found[["beta", "se"]], oracle[["b_SMR", "se_SMR"]], rtol=1e-5)
+    assert_allclose(found.pleiotropy_p, oracle.p_HEIDI, rtol=0.01)
