@@ -14,28 +14,57 @@ from playwright.sync_api import sync_playwright
 
 import omicmr
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
-from tests.report.examples import NAMES, examples, widened
+from tests.conftest import SHARED
+from tests.report.examples import NAMES, examples
+from tests.report.screens import screen
 from tests.studies import Study
 
 _COLUMN = """place => [...document.querySelectorAll('#grid tbody tr')].map(row => row.cells[place].title)"""
-# Text that runs out of its picture is cut off.
-_CUT_TEXTS = """() => [...document.querySelectorAll('svg text')].filter(text => {
-    const own = text.getBoundingClientRect(), frame = text.ownerSVGElement.getBoundingClientRect();
-    return own.left < frame.left - 1 || own.right > frame.right + 1 || own.top < frame.top - 1
-        || own.bottom > frame.bottom + 1;
-}).map(text => text.textContent)"""
+# Texts that run out of their picture, and pairs that overlap. A line's box is taller than its letters.
+_BAD_TEXTS = """() => [...document.querySelectorAll('figure svg')].flatMap(svg => {
+    const frame = svg.getBoundingClientRect();
+    const texts = [...svg.querySelectorAll('text')].map(text => [text.textContent, text.getBoundingClientRect()]);
+    const common = (a, b) => Math.min(
+        Math.min(a.right, b.right) - Math.max(a.left, b.left), Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
+    return texts.flatMap(([text, own], at) => [
+        ...(own.left < frame.left - 1 || own.right > frame.right + 1 || own.top < frame.top - 2
+            || own.bottom > frame.bottom + 2 ? [`cut off: ${text}`] : []),
+        ...texts.slice(0, at).filter(([, other]) => common(own, other) > 4)
+            .map(([other]) => `${text} overlaps ${other}`),
+    ]);
+})"""
+
+
+def real_loci(folder):
+    mx2, pcsk9, alleles = folder / "mx2", folder / "pcsk9", "effect_allele=alt,other_allele=ref"
+    return {
+        "mx2": omicmr.cis(
+            exposure_stats=mx2 / "MX2.eQTL.txt.gz",
+            outcome_stats=mx2 / "MX2.GWAS.txt.gz",
+            ld=mx2 / "ld.txt.gz",
+            ld_variants=mx2 / "ld_variants.tsv",
+            ld_people=106,
+            exposure_columns=f"{alleles},beta=slope,se=slope_se",
+            outcome_columns=alleles,
+        ),
+        "pcsk9": omicmr.cis(
+            exposure_stats=pcsk9 / "LDL.ma", outcome_stats=pcsk9 / "CAD.ma", ld=pcsk9 / "ld.tsv"
+        ),
+    }
 
 
 def write_reports(root):
     results = examples(Study.simulate(root / "data", 12, causal_genes=2, n_outcomes=3))
-    results["link_20000_genes"] = widened(results["link"], 20_000, 1)
+    results["scan_of_20000_genes"], results["grid_of_long_names"] = screen(20_000, 1), screen(300, 60)
     results["bma_250_exposures"] = omicmr.bma(
         metabolite_panel(400, 250).wide, outcome=OUTCOME, precision=0.02
     )
+    if (SHARED / "data/real_loci").is_dir():
+        results |= real_loci(SHARED / "data/real_loci")
     for name, result in results.items():
         result.save(root / name)
     omicmr.demo(out=root / "demo")
-    return [root / name for name in (*results, "demo", "demo/bma", "demo/link")]
+    return [root / name for name in (*results, "demo", "demo/cis", "demo/bma", "demo/link")]
 
 
 def check_table(page, result):
@@ -71,7 +100,7 @@ def check(page, folder):
     page.goto(address)
     page.screenshot(path=folder / "report.png", full_page=True)
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    problems += [f"cut off: {text}" for text in page.evaluate(_CUT_TEXTS)]
+    problems += page.evaluate(_BAD_TEXTS)
     check_table(page, omicmr.load(folder))
     for tab in page.locator("#tabs button").all():
         tab.click()
@@ -79,9 +108,8 @@ def check(page, folder):
         with page.expect_download() as download:
             page.get_by_text("Save SVG").first.click()
         assert ElementTree.parse(download.value.path()).getroot().tag.endswith("svg")
-    print(
-        f"{folder.name}: {plots} plots; {'; '.join(problems) or 'no error, request or cut text; sorts and filters'}"
-    )
+    verdict = "; ".join(problems) or "no error, request, or cut or overlapping text; sorts and filters"
+    print(f"{folder.name}: {plots} plots; {verdict}")
     return not problems
 
 

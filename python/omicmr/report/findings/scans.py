@@ -170,7 +170,7 @@ class _ScanFindings(Findings):
         yield from self.region()
         maf = self.settings.get("maf")
         if self.run.analysis == "cis" and self.settings.get("reference") is self.settings.get("ld") is None:
-            yield f"Without LD, each exposure's instrument was its strongest variant, at p < {self.settings['p_threshold']:g}."
+            yield f"Without LD, the instrument was the strongest variant, at p < {self.settings['p_threshold']:g}."
         elif self.run.has("instruments"):
             yield (
                 "For the methods that fit one gene, instruments were chosen by conditional and joint analysis (Yang "

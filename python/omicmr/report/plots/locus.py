@@ -218,7 +218,7 @@ def _draw_genes(track: "Axes", bars: "Axes", pairs: pl.DataFrame) -> None:
         capstyle="projecting",
     )
     # A gene that is short, or given by its start alone, would have no length.
-    dots(track, start[has_body], rows[has_body], colours[has_body].tolist(), marker="s")
+    dots(track, start[has_body], rows[has_body], colours[has_body].tolist(), 3.2, marker="s")
     dots(track, lead, rows, SLATE, 5, marker="|", linewidths=0.8, label="Gene's strongest variant")
     name_rows(track, names_of(pairs))
     panel_title(track, "Genes")
