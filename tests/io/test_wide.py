@@ -44,7 +44,7 @@ def test_the_public_tables_are_read(shared):
 
 
 @pytest.mark.parametrize(
-    "reader", [lambda path: read_wide(path).variants, lambda path: read_effect_matrix(path)[0].index]
+    "reader", [lambda path: read_wide(path).variants, lambda path: read_effect_matrix(path)[0].variants]
 )
 def test_row_names_are_the_variants_unless_they_are_numbers(tmp_path, reader):
     (path := tmp_path / "t").write_text('"beta_a" "beta_b"\n"rs1" 0.1 0.2\n"rs2" 0.3 0.4\n')
@@ -56,7 +56,7 @@ def test_row_names_are_the_variants_unless_they_are_numbers(tmp_path, reader):
 
 def test_row_numbers_are_no_exposure(tmp_path):
     (tmp_path / "t").write_text("variant a b\n1 rs1 0.1 0.2\n2 rs2 0.3 0.4\n")
-    assert list(read_effect_matrix(tmp_path / "t")[0].columns) == ["a", "b"]
+    assert list(read_effect_matrix(tmp_path / "t")[0].exposures) == ["a", "b"]
 
 
 def small_table():
