@@ -165,6 +165,23 @@ def test_files_of_one_trait_are_joined_unless_they_disagree():
     assert result.dropped.to_numpy().tolist() == [["ldl", "rs151", "repeated with different values"]]
 
 
+def test_lists_of_hits_keep_their_own_instruments():
+    ldl, hdl = (
+        rows.with_columns(beta=pl.col("se") * (6 + pl.col("beta").abs())) for rows in (LDL[:40], HDL[35:90])
+    )
+    lists = [ldl, swapped(hdl, some(hdl, 1))]
+    result = harmonise(lists, CHD.filter(pl.col("variant") != "rs50"))
+    together = omicmr.mr(result.harmonised, outcome="chd")
+    assert together.dropped.empty
+    assert not together.estimates.method.str.startswith("mv_").any()
+    for rows in lists:
+        alone = harmonise([rows], CHD.filter(pl.col("variant") != "rs50"))
+        expected = omicmr.mr(alone.harmonised, outcome="chd", methods="divw").estimates.iloc[0]
+        found = together.estimates.set_index(["exposure", "method"]).loc[expected.exposure, "divw"]
+        assert (found.n_instruments, found.beta) == (expected.n_instruments, pytest.approx(expected.beta))
+        assert len(alone.dropped.merge(result.dropped)) == len(alone.dropped)
+
+
 def genome_wide(correlation, polygenic=0.0, size=20_000):
     """Two exposures and an outcome. The first exposure has 40 instruments, and an effect of 0.5."""
     random, variants = np.random.default_rng(0), panel(size, spacing=100_000)

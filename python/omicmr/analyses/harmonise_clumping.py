@@ -1,5 +1,7 @@
 """Leaves the candidate instruments that are independent of each other."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -37,9 +39,11 @@ def find_in_reference(merged: Merged, variants: pl.DataFrame, target: Target) ->
     return alignment
 
 
-def clump_by_ld(merged: Merged, reference: Genotypes, settings: ClumpSettings, threads: int) -> None:
+def clump_by_ld(
+    merged: Merged, reference: Genotypes, target: Target, settings: ClumpSettings, threads: int
+) -> None:
     """Clumps with the reference's LD, and takes from it the positions and frequencies that the inputs lack."""
-    found = find_in_reference(merged, merged.variants, Target(reference.variant_table))
+    found = find_in_reference(merged, merged.variants, target)
     merged.drop(found.lost["site"], found.lost["reason"])
     # Of two candidates that are one record of the reference, only one comes back.
     merged.drop(merged.variants.join(found.kept, on="site", how="anti")["site"], "repeats another variant")
@@ -90,6 +94,22 @@ def prune_by_distance(merged: Merged, window: int, preselected: bool) -> None:
             near[near < 0] = variant
     _drop_followers(merged, variants, leads, f"within {window:,} bp of ")
     merged.notes.append(f"With no `reference`, only the strongest variant within {window:,} bp was kept.")
+
+
+def thin_each_list(merged: Merged, thin: Callable[[], None]) -> None:
+    """Thins each exposure's own instruments by themselves, and takes from it the effects at those that go."""
+    candidates, kept = merged.variants, []
+    for exposure in merged.exposures.sizes:
+        merged.variants = own = merged.instruments_of(exposure, candidates)
+        if own.height:
+            thin()
+            merged.effects[exposure].values[:, np.setdiff1d(own["site"], merged.variants["site"])] = np.nan
+        kept.append(merged.variants)
+    merged.variants = in_position_order(pl.concat(kept).unique("site", keep="first"))
+    merged.notes.append(
+        "The exposures are lists of different variants, so each keeps its own. That suits the univariable methods. "
+        "Multivariable methods and bma need every exposure's effect at all the variants."
+    )
 
 
 def _drop_followers(merged: Merged, variants: pl.DataFrame, leads: Ints, relation: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import log10
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from omicmr.analyses.harmonise_inputs import SURVEYED_SITES, Chooser, FileRows, Studies
-from omicmr.base.defaults import GENOME_WIDE
 from omicmr.base.errors import listing, require
 from omicmr.base.types import Bools, Floats
 from omicmr.data.liftover import Chain
-from omicmr.data.variant_index import position_keys, sample_hashes
+from omicmr.data.variant_index import sample_hashes
 from omicmr.data.variants import name_by_position
 from omicmr.harmonisation import AlignmentRules, Target, align, check_file
 from omicmr.harmonisation.alignment import REASONS, Fate
@@ -22,16 +20,11 @@ from omicmr.harmonisation.builds import at_sites_of, choose_move
 from omicmr.harmonisation.matching import VARIANT_COLUMNS, same_sites
 from omicmr.io.sumstats import DROPPED_SCHEMA, dropped_rows, require_columns, significance
 from omicmr.io.sumstats.long_table import neg_log10_p_of
-from omicmr.methods.error_correlation import error_correlation, has_null_variants
 
 # Candidates times traits. Each takes 33 bytes.
 MAX_CELLS = 80_000_000
 # Sites at which to estimate the errors' correlation. More traits need more, to keep the worst entry within 0.02.
 NULL_SITES, _NULL_SITES_A_TRAIT, _MAX_NULL_SITES, _MAX_NULL_CELLS = 20_000, 400, 100_000, 30_000_000
-MAX_CORRELATED_TRAITS = 3_000
-# A variant this near to a significant one is not taken to be null.
-_SIGNAL_REACH = 250_000
-_SIGNIFICANT_Z = 5.45
 
 STATISTICS = ("beta", "se", "neg_log10_p", "n")
 _CHROMOSOME_ORDER = (
@@ -94,6 +87,8 @@ class Merged:
         variants: The candidates that are still in play, in order of position: `site`, the variant's columns, and
             the `exposure` in which it is strongest with its `strength` as -log10 p.
         target: The variants of the exposure that all others follow, with a sample of its other variants.
+        sampled: The target's records that are in that sample.
+        own_lists: Whether each exposure is a list of its own instruments, which the others need not hold.
     """
 
     def __init__(
@@ -103,14 +98,16 @@ class Merged:
         seeds: pl.DataFrame,
         is_candidate: Chooser,
         matching: Matching,
+        own_lists: bool,
     ) -> None:
         self.exposures, self.outcomes, self.matching = exposures, outcomes, matching
         self.notes: list[str] = []
         self.dropped = [pl.DataFrame(schema=DROPPED_SCHEMA)]
         self._anchor, self._is_candidate = exposures.best_described(), is_candidate
+        self.own_lists, self._label = own_lists, "the exposures" if own_lists else self._anchor
         self._choose_sites(seeds)
         self._require_room(len(exposures.sizes) + 1)
-        self._effects: dict[str, _Effects] = {}
+        self.effects: dict[str, _Effects] = {}
         self._strength = np.full(len(self._sites), -np.inf)
         self._strongest = np.full(len(self._sites), "", object)
         self._described = self.target.variants[self._sites]
@@ -125,16 +122,16 @@ class Merged:
         self.variants = self._candidates()
 
     def effects_of(self, trait: str) -> _Effects:
-        if trait not in self._effects:
-            self._require_room(len(self._effects) + 1)
+        if trait not in self.effects:
+            self._require_room(len(self.effects) + 1)
             values, flags = (
                 np.full((len(STATISTICS), len(self._sites)), np.nan),
                 np.zeros((2, len(self._sites)), bool),
             )
-            self._effects[trait] = _Effects(
-                values, flags[0], flags[1], np.full(len(self._sampled), np.nan, np.float32)
+            self.effects[trait] = _Effects(
+                values, flags[0], flags[1], np.full(len(self.sampled), np.nan, np.float32)
             )
-        return self._effects[trait]
+        return self.effects[trait]
 
     def drop(self, sites: pl.Series, reason: str | pl.Series) -> None:
         """Under the name of each one's strongest exposure."""
@@ -142,14 +139,21 @@ class Merged:
         self.dropped.append(dropped_rows(leaving.rename({"exposure": "trait"}), reason))
         self.variants = self.variants.filter(~pl.col("site").is_in(sites.implode()))
 
+    def instruments_of(self, exposure: str, variants: pl.DataFrame) -> pl.DataFrame:
+        """Those of some `variants` that an exposure holds, with their `strength` in it."""
+        beta, se, stated = self.effects[exposure].values[:3, variants["site"].to_numpy()]
+        strength = np.nan_to_num(np.where(np.isnan(stated), neg_log10_p_of(beta / se), stated))
+        return variants.with_columns(exposure=pl.lit(exposure), strength=strength).filter(~np.isnan(beta))
+
     def absent(self) -> Bools:
         """Traits by `variants`."""
         sites = self.variants["site"].to_numpy()
-        return np.array([np.isnan(self._effects[trait].values[0, sites]) for trait in self.traits])
+        return np.array([np.isnan(self.effects[trait].values[0, sites]) for trait in self.traits])
 
     def drop_incomplete(self) -> None:
         """Lists each trait that lacks a candidate, with the reason that its own row was lost, if it had one."""
         absent, lost = self.absent(), pl.concat(self._lost)
+        absent[: len(self.exposures.sizes)] &= not self.own_lists
         trait, place = np.nonzero(absent)
         missing = self.variants["site", "variant"][place].with_columns(
             trait=pl.Series(self.traits).gather(trait)
@@ -165,71 +169,16 @@ class Merged:
             dropped_rows(lost.filter("candidate"), pl.col("reason")),
         ]
         self.variants = self.variants.filter(pl.Series(~absent.any(0)))
-        if moved := missing.filter(reason=REASONS[Fate.OTHER_POSITION].format(self._anchor)).height:
+        if moved := missing.filter(reason=REASONS[Fate.OTHER_POSITION].format(self._label)).height:
             self.notes.append(
-                f"Warning: {moved:,} rows were lost because their ids are at other positions in {self._anchor}. If "
+                f"Warning: {moved:,} rows were lost because their ids are at other positions in {self._label}. If "
                 "the ids are right, match by them with `outcome_columns` pos= or `exposure_columns` pos=."
             )
 
-    def wide_table(self) -> pl.DataFrame:
-        sites, eaf = self.variants["site"].to_numpy(), self.variants["eaf"].to_numpy()
-        beta, se, neg_log10_p, n = self._values()
-        standardised = np.array([self._effects[trait].per_genotype_sd[sites] for trait in self.traits])
-        converts = standardised & (eaf > 0) & (eaf < 1)
-        genotype_sd = np.sqrt(np.where(converts, 2 * eaf * (1 - eaf), 1.0))
-        if (left := standardised & ~converts).any():
-            require(
-                left.all(),
-                f"The effects of {listing(np.compress(left.any(1), self.traits))} are per standard deviation of "
-                "genotype, and need allele frequencies to become effects per allele. Give `exposure_frequencies` "
-                "or `reference`.",
-            )
-            self.notes.append(
-                "All effects are per standard deviation of genotype, since no input has allele frequencies."
-            )
-        unstated = np.isnan(neg_log10_p)
-        neg_log10_p[unstated] = neg_log10_p_of((beta / se)[unstated])
-        statistics = {"beta": beta / genotype_sd, "se": se / genotype_sd, "p": 10.0**-neg_log10_p, "n": n}
-        binary = self.exposures.binary | self.outcomes.binary
-        columns = []
-        for place, trait in enumerate(self.traits):
-            own = (
-                pl.Series(f"{name}_{trait}", values[place], nan_to_null=True)
-                for name, values in statistics.items()
-            )
-            columns += [column for column in own if column.count()]
-            columns += [pl.Series(f"binary_{trait}", np.ones(len(sites), bool))] * (trait in binary)
-        return self.variants.select(VARIANT_COLUMNS).hstack(columns)
-
-    def error_correlation(self, signals: pl.DataFrame) -> pl.DataFrame | None:
-        """Of the traits that have null variants, if two do. `signals` are the candidates before clumping."""
-        if len(self.traits) > MAX_CORRELATED_TRAITS:
-            self.notes.append(
-                f"The errors' correlation is estimated only for up to {MAX_CORRELATED_TRAITS:,} traits."
-            )
-            return None
-        z = np.array([self._effects[trait].null_z for trait in self.traits])
-        z = z[:, self._null_sites(z, signals)]
-        whole = has_null_variants(z)
-        traits, others = (np.compress(which, self.traits).tolist() for which in (whole, ~whole))
-        if len(traits) < 2:
-            self.notes.append(
-                "The inputs share too few null variants to estimate the correlation of their errors."
-            )
-            return None
-        beta, se = self._values()[:2, whole]
-        matrix = error_correlation(z[whole], beta / se, int(whole[: len(self.exposures.sizes)].sum()))
-        self.notes.append(
-            f"The correlation of the traits' errors was estimated from {z.shape[1]:,} null variants."
-            + f" Too few of them are in {listing(others)}." * bool(others)
-        )
-        names = pl.Series("trait " if "trait" in traits else "trait", traits)
-        return pl.DataFrame(np.round(matrix, 6), traits, orient="row").insert_column(0, names)
-
-    def _values(self) -> Floats:
+    def values(self) -> Floats:
         """Statistics by traits by `variants`."""
         sites = self.variants["site"].to_numpy()
-        return np.stack([self._effects[trait].values[:, sites] for trait in self.traits], axis=1)
+        return np.stack([self.effects[trait].values[:, sites] for trait in self.traits], axis=1)
 
     def _require_room(self, traits: int) -> None:
         require(
@@ -241,7 +190,8 @@ class Merged:
     def _choose_sites(self, seeds: pl.DataFrame) -> None:
         """The anchor's records at the seeds, and at a sample of its sites that no order of rows affects."""
         near, size = at_sites_of(seeds, self.matching.chain), null_sample_size(len(self.exposures.sizes))
-        rows = pl.concat(part.rows for part in self.exposures.rows_at(near, seeds.height, size, self._anchor))
+        parts = self.exposures.rows_at(near, seeds.height, size, None if self.own_lists else self._anchor)
+        rows = pl.concat(part.rows for part in parts)
         alleles = "effect_allele", "other_allele"
         # An insertion and a deletion can have the same two alleles, and then only their values tell them apart.
         is_indel = pl.col(alleles[0]).str.len_bytes() != pl.col(alleles[1]).str.len_bytes()
@@ -253,12 +203,15 @@ class Merged:
         )
         identity = pl.struct(name=name, size=pl.when(is_indel).then(pl.col("beta").abs()))
         rows = rows.sort(_CHROMOSOME_ORDER, "pos", "variant", *alleles, "beta", nulls_last=True)
+        ranks = {trait: place for place, trait in enumerate(self.exposures.sizes)} | {self._anchor: -1}
+        rank = pl.col("trait").replace_strict(ranks)
+        rows = rows.filter(rank == rank.min().over(name)) if self.own_lists else rows
         self.target = Target(rows.filter(identity.is_first_distinct()))
         self._sites = np.flatnonzero(near(self.target.variants))
-        self._sampled = np.sort(np.argsort(sample_hashes(self.target.variants), kind="stable")[:size])
+        self.sampled = np.sort(np.argsort(sample_hashes(self.target.variants), kind="stable")[:size])
         # Each target record's place among those two, or -1.
         self._places = np.full((2, self.target.variants.height), -1)
-        for places, records in zip(self._places, (self._sites, self._sampled), strict=True):
+        for places, records in zip(self._places, (self._sites, self.sampled), strict=True):
             places[records] = np.arange(len(records))
 
     def _aligned(self, side: Studies, seeds: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -279,11 +232,11 @@ class Merged:
             )
             rows = part.rows.with_columns(candidate=self._is_candidate(part.rows) & is_exposure)
             is_anchor = rows["trait"] == self._anchor
-            groups = [(rows.filter(is_anchor), AlignmentRules(one_strand=True, target_label=self._anchor))]
+            groups = [(rows.filter(is_anchor), AlignmentRules(one_strand=True, target_label=self._label))]
             # Traits of one file may come from different studies, and the anchor would vouch for itself.
             if not is_anchor.all():
                 others = part._replace(rows=rows.filter(~is_anchor))
-                part, rules, notes = self.matching.rules_for(side, others, self.target, self._anchor)
+                part, rules, notes = self.matching.rules_for(side, others, self.target, self._label)
                 groups.append((part.rows, rules))
                 self.notes += notes
                 self._minor_anchor |= rules.minor_frequencies == "target"
@@ -341,18 +294,6 @@ class Merged:
             strength=self._strength,
         )
         return in_position_order(variants.filter(self._strength > -np.inf))
-
-    def _null_sites(self, z: NDArray[np.float32], candidates: pl.DataFrame) -> Bools:
-        """The sampled sites that are significant for no trait, and where enough are left, near none that is."""
-        places = self.target.positions[self._sampled].astype(np.int64)
-        weak = ~(np.abs(z) > _SIGNIFICANT_Z).any(0)
-        strong = position_keys(candidates.filter(pl.col("strength") > -log10(GENOME_WIDE))).astype(np.int64)
-        signals = np.sort(np.concatenate([places[~weak], strong]))
-        signals = signals[signals != 0]
-        far = signals.searchsorted(places - _SIGNAL_REACH) == signals.searchsorted(
-            places + _SIGNAL_REACH, "right"
-        )
-        return np.asarray(weak & far if 4 * np.count_nonzero(weak & far) >= len(places) else weak)
 
 
 def in_position_order(variants: pl.DataFrame) -> pl.DataFrame:

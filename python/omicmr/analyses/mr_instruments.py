@@ -34,7 +34,7 @@ class InstrumentChooser:
         p = np.where(np.isnan(table.p[:, exposure]), two_sided_p(z), table.p[:, exposure])
         if threshold is not None and not np.isnan(p).all():
             wanted &= ~(p >= threshold)
-        if table.outcomes:
+        if table.has_own_lists:
             wanted &= ~np.isnan(table.beta[:, exposure])
         wanted = self._complete(wanted, [exposure], outcome)
         if not np.isnan(z).all():

@@ -1,19 +1,22 @@
 """`omicmr harmonise`."""
 
 import math
+from functools import partial
 
 import polars as pl
 
-from omicmr.analyses.harmonise_clumping import clump_by_ld, prune_by_distance
+from omicmr.analyses.harmonise_clumping import clump_by_ld, prune_by_distance, thin_each_list
 from omicmr.analyses.harmonise_inputs import Studies
 from omicmr.analyses.harmonise_merging import Matching, Merged, null_sample_size
 from omicmr.analyses.harmonise_proxies import PROXY_R2, fill_from_proxies
+from omicmr.analyses.harmonise_tables import error_correlation_table, wide_table
 from omicmr.analyses.wide_ld import INDEPENDENT, INDEPENDENT_R2, LD_REACH
 from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW, GENOME_WIDE
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, FilePath, Names, Table, Tables
 from omicmr.commands.command import command
 from omicmr.data.variant_index import KeySet, id_keys
+from omicmr.harmonisation import Target
 from omicmr.io.chain import read_chain
 from omicmr.io.instrument_list import read_instruments
 from omicmr.io.run_folder import active_folder
@@ -21,6 +24,9 @@ from omicmr.io.sumstats import DROPPED_SCHEMA, ReadOptions, dropped_rows, reache
 from omicmr.ld.genotypes import Genotypes
 from omicmr.methods.clump import ClumpSettings
 from omicmr.result import Result
+
+# Lists of hits that would fill no more than this share of a wide table were not made for one.
+_MAX_FILLED = 0.75
 
 
 @command
@@ -98,15 +104,18 @@ def harmonise(
         known = KeySet(id_keys(pl.concat(rows["variant"] for rows in (candidates, *merged.dropped))))
         unknown = listed.filter(~known.holds(id_keys(listed)))
         merged.dropped.append(dropped_rows(unknown.to_frame(), "absent from the exposures"))
-    elif panel is not None:
-        clump_by_ld(merged, panel, clumping, threads)
     else:
-        prune_by_distance(merged, clump_window, preselected)
+        thin = (
+            partial(prune_by_distance, merged, clump_window, preselected)
+            if panel is None
+            else partial(clump_by_ld, merged, panel, Target(panel.variant_table), clumping, threads)
+        )
+        thin_each_list(merged, thin) if merged.own_lists else thin()
     _require_variants(merged)
-    wide = merged.wide_table()
+    wide = wide_table(merged)
     if listed is None and panel is not None and clump_r2 <= INDEPENDENT_R2 and clump_window >= LD_REACH:
         wide = wide.with_columns(pl.lit(True).alias(INDEPENDENT))
-    if (correlation := merged.error_correlation(candidates)) is not None:
+    if (correlation := error_correlation_table(merged, candidates)) is not None:
         tables["error_correlation"] = correlation
     lost = pl.concat(merged.dropped).unique().sort(DROPPED_SCHEMA.names())
     return Result({"harmonised": wide, **tables, "dropped": lost}, dict.fromkeys(merged.notes))
@@ -130,12 +139,15 @@ def _merge(
         if listed is None
         else f"No exposure has a usable row for any id of `instruments`. Their ids are like {exposures.first_id}.",
     )
-    merged, n_rows = Merged(exposures, outcomes, seeds, is_candidate, matching), exposures.sizes.total()
+    n_rows = exposures.sizes.total()
+    preselected = 2 * n_chosen > n_rows
+    own_lists = preselected and listed is None and n_rows <= _MAX_FILLED * seeds.height * len(exposures.sizes)
+    merged = Merged(exposures, outcomes, seeds, is_candidate, matching, own_lists)
     rule = f"reach p < {p_threshold:g}" if listed is None else "are of the listed instruments"
     merged.notes.append(
         f"{n_chosen:,} of the exposures' {n_rows:,} rows {rule}. The others are not listed in dropped."
     )
-    return merged, 2 * n_chosen > n_rows
+    return merged, preselected
 
 
 def _require_variants(merged: Merged) -> None:

@@ -70,8 +70,7 @@ def mr(
     chosen, outcomes, n_exposures = _choose_traits(table, exposures, outcome)
     table = table.with_standard_errors(chosen, outcomes)
     blind = [table.traits[x] for x in chosen if np.isnan(table.se[:, x]).all()]
-    # In TwoSampleMR's table each exposure has only its own instruments, which no joint model can use.
-    several = len(chosen) > 1 and not table.outcomes
+    several = len(chosen) > 1 and not table.has_own_lists
     names = _default_methods(several, ld is not None, len(blind) / len(chosen))
     names = names if methods is None else _named_methods(methods)
     single, joint = [n for n in names if n in UNIVARIABLE], [n for n in names if n in MULTIVARIABLE]

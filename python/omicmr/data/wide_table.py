@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -15,6 +16,7 @@ from omicmr.base.types import Floats
 MIN_EIGENVALUE = 1e-3
 # A p-value of 0 has underflowed, and stands for one at least this small.
 _MIN_P = 1e-300
+_INSTRUMENT_Z = 4
 
 
 class ErrorCorrelation(NamedTuple):
@@ -59,6 +61,14 @@ class WideTable:
     binary_traits: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     dropped: tuple[tuple[str, str, str], ...] = ()
+
+    @cached_property
+    def has_own_lists(self) -> bool:
+        """Whether the exposures are given only at their own instruments, so that a gap is no loss."""
+        gaps = np.isnan(self.beta)
+        z = np.abs(self.beta / self.se)[:, gaps.mean(0) > 0.1]
+        listed = np.count_nonzero(z > _INSTRUMENT_Z) > 0.9 * np.count_nonzero(~np.isnan(z))
+        return bool(self.outcomes or (listed and gaps.any(1).mean() > 0.5))
 
     def index(self, trait: str) -> int:
         """The column of the matrices that holds a trait, named in any letter case."""
