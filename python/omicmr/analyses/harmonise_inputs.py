@@ -95,7 +95,12 @@ class Studies:
             self._shelves &= self.sizes.total() <= HELD_ROWS
             if self.sizes.total() <= _MAX_HASHED_ROWS:
                 all_hashes.append(hashes)
-            return np.isin(hashes, hashes[note(rows)])
+            chosen = note(rows).copy()
+            # In a sorted file, the other alleles of a site are in the rows beside it.
+            repeats = np.flatnonzero(hashes[1:] == hashes[:-1])
+            repeats = np.union1d(repeats, repeats + 1)
+            chosen[repeats] = np.isin(hashes[repeats], hashes[chosen])
+            return chosen
 
         def while_one_study(batches: Iterator[Batch]) -> Iterator[Batch]:
             origins = set()

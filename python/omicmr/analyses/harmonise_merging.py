@@ -190,6 +190,7 @@ class Merged:
     def _choose_sites(self, seeds: pl.DataFrame) -> None:
         """The anchor's records at the seeds, and at a sample of its sites that no order of rows affects."""
         near, size = at_sites_of(seeds, self.matching.chain), null_sample_size(len(self.exposures.sizes))
+        self._near_seeds = near
         parts = self.exposures.rows_at(near, seeds.height, size, None if self.own_lists else self._anchor)
         rows = pl.concat(part.rows for part in parts)
         alleles = "effect_allele", "other_allele"
@@ -217,7 +218,6 @@ class Merged:
     def _aligned(self, side: Studies, seeds: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Each file's rows on the target's alleles, with `candidate`."""
         wanted = pl.concat([self.target.variants, seeds])
-        at_candidates = at_sites_of(self._described, None)
         for part in side.rows_at(at_sites_of(wanted, self.matching.chain), wanted.height):
             self.notes += part.origin.notes
             is_exposure = side is self.exposures
@@ -247,9 +247,8 @@ class Merged:
                     lost.append(alignment.lost)
                     yield alignment.kept
             unaligned = pl.concat(rows.select(_LOST) for rows in lost)
-            self._lost.append(
-                unaligned.filter(pl.col("candidate") | pl.Series(at_candidates(unaligned))).rechunk()
-            )
+            matters = unaligned["candidate"] | pl.Series(self._near_seeds(unaligned))
+            self._lost.append(unaligned.filter(matters).rechunk())
 
     def _add(self, rows: pl.DataFrame) -> None:
         sites, sampled = self._places[:, rows["target_row"].to_numpy()]

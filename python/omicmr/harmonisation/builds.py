@@ -55,7 +55,7 @@ def choose_move(rows: pl.DataFrame, target: Target, chain: Chain | None) -> Move
 
 def at_sites_of(variants: pl.DataFrame, chain: Chain | None) -> Callable[[pl.DataFrame], Bools]:
     """Chooses the sites that some move could bring to these variants."""
-    forms = [variants, _at_id_positions(variants)]
+    forms = [variants, _at_id_positions(variants)] if _has_ids_with_positions(variants) else [variants]
     forms += [] if chain is None else [chain.lift(variants), chain.inverse().lift(variants)]
     positions = KeySet(np.concatenate([position_keys(form) for form in forms]))
     # Putting a whole file's ids in one case would take longer than all else.
@@ -64,7 +64,7 @@ def at_sites_of(variants: pl.DataFrame, chain: Chain | None) -> Callable[[pl.Dat
 
     def choose(sites: pl.DataFrame) -> Bools:
         found = positions.holds(position_keys(sites)) | ids.holds(sites["variant"].hash().to_numpy())
-        if sites["variant"].gather_every(1 + sites.height // 1000).str.contains(":", literal=True).any():
+        if _has_ids_with_positions(sites):
             found |= positions.holds(position_keys(_at_id_positions(sites)))
         return found
 
@@ -81,6 +81,10 @@ def _moves(target: Target, chain: Chain | None) -> Iterator[Move]:
     )
     for lift in () if chain is None else (chain, chain.inverse()):
         yield Move(f"lifting with {lift.label}", partial(_lifted, lift))
+
+
+def _has_ids_with_positions(rows: pl.DataFrame) -> bool:
+    return bool(rows["variant"].gather_every(1 + rows.height // 1000).str.contains(":", literal=True).any())
 
 
 def _at_id_positions(rows: pl.DataFrame) -> pl.DataFrame:
