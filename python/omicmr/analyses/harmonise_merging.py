@@ -168,7 +168,7 @@ class Merged:
             dropped_rows(missing, because),
             dropped_rows(lost.filter("candidate"), pl.col("reason")),
         ]
-        self.variants = self.variants.filter(pl.Series(~absent.any(0)))
+        self.variants = self.variants.filter(np.asarray(~absent.any(0)))
         if moved := missing.filter(reason=REASONS[Fate.OTHER_POSITION].format(self._label)).height:
             self.notes.append(
                 f"Warning: {moved:,} rows were lost because their ids are at other positions in {self._label}. If "

@@ -20,7 +20,7 @@ def fill_from_proxies(merged: Merged, reference: Genotypes, min_r2: float, threa
     A proxy sees r of the instrument's effect per SD of genotype, so its effect and error are divided by that.
     """
     absent, n_exposures = merged.absent(), len(merged.exposures.sizes)
-    wanted = merged.variants.filter(pl.Series(absent[n_exposures:].any(0) & ~absent[:n_exposures].any(0)))
+    wanted = merged.variants.filter(np.asarray(absent[n_exposures:].any(0) & ~absent[:n_exposures].any(0)))
     used = [pl.DataFrame(schema=_COLUMNS)]
     panel = Target(reference.variant_table)
     if (
