@@ -87,6 +87,16 @@ def test_exposures_on_both_builds_share_one_table_of_genes(proteome, one_build):
     assert_same_estimates(run(proteome, exposure_stats=both, genes=proteome.genes_on_grch38()), one_build)
 
 
+def test_many_stretches_are_placed_by_their_neighbours(proteome, monkeypatch):
+    monkeypatch.setattr("omicmr.loci.placement.MAX_MOVED_TILES", 0)
+    monkeypatch.setattr("omicmr.store.writing.BIN_BITS", 17)
+    monkeypatch.setattr("omicmr.loci.placement.BIN_BITS", 17)
+    thinned = [rows.iloc[n::2] for n, (_, rows) in enumerate(proteome.outcomes.groupby("trait"))]
+    moved = {"exposure_stats": on_grch38(proteome.proteins), "outcome_stats": list(map(on_grch38, thinned))}
+    found = run(proteome, genes=proteome.genes_on_grch38(), **moved)
+    assert_same_estimates(found, run(proteome, outcome_stats=thinned))
+
+
 def test_a_region_moves_with_the_exposures(proteome):
     one = {"genes": None, "exposures": "GENE08", "window": 1_500_000}
     expected = run(proteome, region="1:300000-380000", **one)

@@ -12,10 +12,11 @@ import pytest
 import omicmr
 from omicmr import _core
 from omicmr.analyses.pair_analysis import PairAnalysis
+from omicmr.commands.designs.transcriptome import OUTCOME_STATS
 from omicmr.io.run_folder import CHECKPOINTS, RunFolder, claim_folder
 from omicmr.loci.execution import Execution, run_units
 from omicmr.loci.work_unit import Road
-from tests.studies import assert_same_tables
+from tests.studies import WINDOW, assert_same_tables
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,7 @@ def test_other_settings_inputs_or_a_damaged_checkpoint_are_never_used(
 KILLED_AFTER_ONE_UNIT = """
 import os, signal, sys
 from omicmr.cli.group import main
+from omicmr.commands.designs.transcriptome import OUTCOME_STATS
 from omicmr.io.run_folder import RunFolder
 save = RunFolder.save_unit
 RunFolder.save_unit = lambda *arguments: (save(*arguments), os.kill(os.getpid(), signal.SIGKILL))
@@ -200,3 +202,16 @@ def test_a_cluster_gives_the_same_tables_even_if_it_loses_a_worker(study, expect
 def test_a_scheduler_that_is_not_an_address_is_refused(study):
     with pytest.raises(omicmr.InputError, match="Cannot reach a dask scheduler"):
         study.link(scheduler="nonsense://127.0.0.1:1")
+
+
+def test_two_workers_give_the_tables_of_threads_for_stores_and_many_outcomes(study, monkeypatch, tmp_path):
+    from distributed import Client
+
+    omicmr.index(study.stats, out=tmp_path / "exposures")
+    omicmr.index(study.folder / OUTCOME_STATS, out=tmp_path / "outcomes")
+    monkeypatch.setattr("omicmr.loci.driver.UNIT_OUTCOMES", 1)
+    monkeypatch.setattr("omicmr.loci.driver.UNIT_CELLS", 1)
+    inputs = {"exposure_stats": tmp_path / "exposures", "outcome_stats": tmp_path / "outcomes"}
+    inputs |= {"reference": study.folder / "reference", "genes": study.genes, "window": WINDOW}
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        assert_same_tables(omicmr.cis(**inputs, scheduler=client), omicmr.cis(**inputs), exact=True)

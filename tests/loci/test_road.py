@@ -134,6 +134,7 @@ def test_outcomes_in_many_units_give_the_tables_of_one(study, outcomes, monkeypa
     many = pd.concat([outcomes, *messy_outcomes(outcomes, 2)])
     expected = run("cis", study, many, study.stats)
     monkeypatch.setattr("omicmr.loci.driver.UNIT_OUTCOMES", 1)
+    monkeypatch.setattr("omicmr.loci.driver.UNIT_CELLS", 4000)
     monkeypatch.setattr("omicmr.loci.work_unit.BLOCK_CELLS", 1000)
     monkeypatch.setattr("omicmr.loci.gathered.HELD_BYTES", 500)
     assert_same_tables(run("cis", study, many, study.stats), expected)

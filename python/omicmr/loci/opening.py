@@ -71,7 +71,7 @@ class Opener:
                 "Add the columns chrom and pos, or give `reference`.",
             )
         scope.require_known([store.series[number].trait for number in np.flatnonzero(store.chosen)])
-        return self._side(store, reference, given)
+        return self._side(store, reference, given, scope.genes is None)
 
     def outcomes(self, given: Statistics, reference: Reference, windows: Sequence[Window]) -> Side:
         intake = Intake()
@@ -81,7 +81,7 @@ class Opener:
                 cut=Cut(lambda _: None, near, lambda _: MAX_SHIFT, MAX_LISTED),
                 locate=reference.with_positions,
             )
-        side = self._side(store := self._store(given, intake), reference, given)
+        side = self._side(store := self._store(given, intake), reference, given, False)
         for file in np.unique(store.file_of[store.chosen]).tolist():
             require(
                 not (store.files[file].cut_to_own_gene and store.files[file].n_left_out),
@@ -104,8 +104,8 @@ class Opener:
             open_store(given.sources, given.options, intake, self.threads, scratch_folder())
         )
 
-    def _side(self, store: Store, reference: Reference, given: Statistics) -> Side:
-        placement, needs = Placement(store, reference), given.needs
+    def _side(self, store: Store, reference: Reference, given: Statistics, needs_extents: bool) -> Side:
+        placement, needs = Placement(store, reference, needs_extents), given.needs
         # A matrix or a file without alleles is taken to count the same ones as the exposures.
         signed = needs.alleles and (
             reference.genotypes is not None or reference.has_alleles or needs.same_units

@@ -13,6 +13,11 @@ from omicmr.harmonisation import AlignmentRules
 from omicmr.loci.reference import NOWHERE, Reference
 from omicmr.loci.routes import BY_POSITION, Route
 from omicmr.store.store import Rows, Store
+from omicmr.store.tiles import BIN_BITS, run_starts
+
+# A phenome has a hundred thousand pages, and moving one's sites takes milliseconds.
+MAX_MOVED_TILES = 500
+_SLACK = 50_000
 
 
 class PlacedRows(NamedTuple):
@@ -25,6 +30,9 @@ class PlacedRows(NamedTuple):
 
 class Placement:
     """
+    Args:
+        needs_extents: Whether regions are to be made from `first` and `last`, which may otherwise be too wide.
+
     Attributes:
         routes: Each file's.
         rules: Each file's. A file with no row in the reference has the default.
@@ -32,8 +40,8 @@ class Placement:
         is_whole: Whether all of a stretch's rows have a place.
     """
 
-    def __init__(self, store: Store, reference: Reference) -> None:
-        self.store, self.reference = store, reference
+    def __init__(self, store: Store, reference: Reference, needs_extents: bool) -> None:
+        self.store, self.reference, self._needs_extents = store, reference, needs_extents
         self.routes: list[Route] = [BY_POSITION] * len(store.files)
         self.rules = [AlignmentRules()] * len(store.files)
         stretches = store.stretches
@@ -60,7 +68,13 @@ class Placement:
         hopeful = (self.own_first != NOWHERE) | unplaced | (not self.reference.has_positions)
         for route in set(routes.values()) - {BY_POSITION}:
             own = np.isin(self.file, [file for file in routes if routes[file] is route])
-            self._land(np.flatnonzero(own & hopeful), route)
+            which = np.flatnonzero(own & hopeful)
+            if (
+                not self._needs_extents
+                and len(np.unique(self.store.stretches["tile"][which])) > MAX_MOVED_TILES
+            ):
+                which = self._land_by_neighbours(which, route)
+            self._land(which, route)
 
     def is_moved(self, file: int) -> bool:
         """Whether its own positions are of another build than the reference's."""
@@ -128,6 +142,28 @@ class Placement:
     def _by_place(self) -> tuple[Ints, Ints, Ints]:
         order = np.argsort(self.first, kind="stable")[np.count_nonzero(self.first == NOWHERE) :]
         return order, self.first[order], np.maximum.accumulate(self.last[order])
+
+    def _land_by_neighbours(self, which: Ints, route: Route) -> Ints:
+        """Places each bin's fullest stretch, and the others that it spans by it. Returns those that are left."""
+        bins = self.own_first[which] >> BIN_BITS
+        order = np.lexsort((-self.store.stretches["count"][which], bins))
+        which, starts = which[order], run_starts(bins[order])
+        self._land(np.sort(which[starts]), route)
+        guide = np.repeat(which[starts], np.diff(starts, append=len(which)))
+        before, after = (
+            self.own_first[guide] - self.own_first[which],
+            self.own_last[which] - self.own_last[guide],
+        )
+        # A guide whose ends moved alike has no gap or reversed segment in it that would mislead.
+        shift = self.first[guide] - self.own_first[guide]
+        is_even = np.abs(self.last[guide] - self.own_last[guide] - shift) <= _SLACK
+        follows = (np.maximum(before, after) <= _SLACK) & is_even & (self.first[guide] != NOWHERE)
+        follows &= (self.own_first[which] != NOWHERE) & (which != guide)
+        own, start = which[follows], self.first[guide[follows]] >> 32 << 32
+        self.first[own] = np.maximum(self.own_first[own] + shift[follows] - 2 * _SLACK, start + 1)
+        self.last[own] = self.own_last[own] + shift[follows] + 2 * _SLACK
+        self.lead[own], self.is_whole[own] = self.own_lead[own] + shift[follows], False
+        return np.sort(which[~follows & (which != guide)])
 
     def _land(self, which: Ints, route: Route) -> None:
         """Places stretches by their pages' sites, which spares reading their rows."""

@@ -1,6 +1,8 @@
 """Lays a work unit's outcomes out as arrays of outcomes by variants, with no loop over them."""
 
+import weakref
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,14 +13,36 @@ from omicmr.store.store import Piece
 from omicmr.store.tiles import Cells, Numbers
 
 
+class Spares:
+    """Memory that work units pass on to later ones. Fresh memory would cost a quarter of a large grid's time."""
+
+    def __init__(self) -> None:
+        self._free: list[memoryview] = []
+
+    def empty(self, shape: tuple[int, int]) -> Floats:
+        count = shape[0] * shape[1]
+        try:
+            memory = self._free.pop()
+        except IndexError:
+            memory = memoryview(b"")
+        if len(memory) < 8 * count:
+            memory = np.empty(9 * count, np.uint8).data
+        whole = np.frombuffer(memory, np.float64, count)
+        # Every view of the array keeps it alive.
+        weakref.finalize(whole, self._free.append, memory)
+        return whole.reshape(shape)
+
+
 class Stack:
     """Frequencies stay one row, and sample sizes one column, until the outcomes turn out to differ in them."""
 
-    def __init__(self, n_outcomes: int, reference_eaf: Floats) -> None:
+    def __init__(self, n_outcomes: int, reference_eaf: Floats, spares: Spares) -> None:
         self.shape, self._reference_eaf = (n_outcomes, len(reference_eaf)), reference_eaf
-        self.beta, self.se = np.full(self.shape, np.nan), np.full(self.shape, np.nan)
+        self.beta, self.se = spares.empty(self.shape), spares.empty(self.shape)
         self._eaf, self._n = np.full((1, self.shape[1]), np.nan), np.full((n_outcomes, 1), -1.0)
         self._rows: list[AlignedRows] = []
+        self._blocks: list[tuple[Ints, int, int]] = []
+        self._is_begun = np.zeros(n_outcomes, bool)
 
     def add(self, matcher: SiteMatcher) -> None:
         """One group's rows inside the region."""
@@ -30,6 +54,7 @@ class Stack:
         rest, lost = [], np.zeros(len(variant), bool)
         for piece, is_alone in zip(pieces, _stand_alone(pieces, variant), strict=True):
             wanted = inside[piece.codes]
+            is_alone &= not self._is_begun[piece.tile.series].any()
             if is_alone and (block := piece.tile.in_full(len(piece.codes))):
                 self._add_block(piece._replace(tile=block), np.flatnonzero(is_plain[piece.codes]), matcher)
                 is_dense = piece.tile.site is None
@@ -37,12 +62,14 @@ class Stack:
                 wanted = (is_left & ~(is_lost & is_dense))[piece.codes]
             if wanted.any():
                 rest.append(piece.cells(None if wanted.all() else wanted))
+        self._is_begun[np.concatenate([piece.tile.series for piece in pieces])] = True
         if len(sites := np.flatnonzero(lost & is_lost)):
             matcher.list_lost(sites, sites)
         if rest:
             self._rows += matcher.align(Cells.joined(rest))
 
     def effects(self, binary: Bools) -> Marginals:
+        self._clear_gaps()
         for cells, _ in self._rows:
             at = cells.series, cells.site
             flat = cells.series * self.shape[1] + cells.site
@@ -56,6 +83,15 @@ class Stack:
         arrays = self.beta, self.se, np.broadcast_to(eaf, self.shape), np.broadcast_to(n, self.shape)
         return Marginals.unchecked(*arrays, np.full(self.shape[0], np.nan), binary)
 
+    def _clear_gaps(self) -> None:
+        """Marks as absent all that no block has covered."""
+        edges = np.unique([0, self.shape[1], *(edge for _, *ends in self._blocks for edge in ends)])
+        is_gap = np.ones((len(edges) - 1, self.shape[0]), bool)
+        for outcomes, *ends in self._blocks:
+            is_gap[slice(*edges.searchsorted(ends)), outcomes] = False
+        for (first, stop), outcomes in zip(pairwise(edges), is_gap, strict=True):
+            self.beta[outcomes, first:stop] = self.se[outcomes, first:stop] = np.nan
+
     def _add_block(self, piece: Piece, sites: Ints, matcher: SiteMatcher) -> None:
         if not len(sites):
             return
@@ -64,6 +100,8 @@ class Stack:
         source, sign = np.zeros(stop - first, np.int64), np.full(stop - first, np.nan)
         source[variants - first], sign[variants - first] = sites, matcher.sign[piece.codes[sites]]
         outcomes = tile.series
+        self._blocks.append((outcomes, first, stop))
+        scale = np.abs(sign) if piece.site_se is None else np.abs(sign) * piece.site_se[source]
         is_run = (np.diff(outcomes) == 1).all()
         at = slice(outcomes[0], outcomes[-1] + 1) if is_run else outcomes, slice(first, stop)
 
@@ -72,7 +110,7 @@ class Stack:
             is_same = len(source) == by_site.shape[1] and (source == np.arange(len(source))).all()
             return by_site if is_same else by_site.take(source, axis=1)
 
-        for whole, column, factor in ((self.beta, tile.beta, sign), (self.se, tile.se, np.abs(sign))):
+        for whole, column, factor in ((self.beta, tile.beta, sign), (self.se, tile.se, scale)):
             if is_run:
                 np.multiply(spread(column), factor, out=whole[at])
             else:

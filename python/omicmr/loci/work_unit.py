@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART, CohortRegion, Expos
 from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, Window
 from omicmr.loci.reference import Region
-from omicmr.loci.stacking import Stack
+from omicmr.loci.stacking import Spares, Stack
 from omicmr.store.tiles import run_starts, strength
 
 # Takes a locus and a number of threads. It is pickled for a cluster.
@@ -75,6 +75,7 @@ class Road:
     to_cohort: AlignmentRules | None
     same_units: bool
     scan_shape: tuple[int, int]
+    spares: Spares = field(default_factory=Spares)
 
     def __call__(self, unit: WorkUnit, threads: int) -> Tables:
         locus, tables = self.prepare(unit, threads)
@@ -95,7 +96,7 @@ class Road:
         dropped = [_named(lost, names)]
         outcomes = None
         if unit.outcome_rows:
-            outcomes, lost = _stacked_outcomes(unit, replace(destination, list_once=large[1]))
+            outcomes, lost = _stacked_outcomes(unit, replace(destination, list_once=large[1]), self.spares)
             dropped.append(_named(lost, outcomes.names))
         reported, rivals = (
             [exposure for exposure in part if len(exposure.variants)]
@@ -237,8 +238,10 @@ def _median(parts: list[Floats]) -> Floats:
     return np.array(values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2)
 
 
-def _stacked_outcomes(unit: WorkUnit, destination: Destination) -> tuple[Outcomes, list[pl.DataFrame]]:
-    stack, lost = Stack(len(unit.outcomes), destination.target.eaf), []
+def _stacked_outcomes(
+    unit: WorkUnit, destination: Destination, spares: Spares
+) -> tuple[Outcomes, list[pl.DataFrame]]:
+    stack, lost = Stack(len(unit.outcomes), destination.target.eaf, spares), []
     for placed in unit.outcome_rows:
         matcher = SiteMatcher(placed, destination)
         stack.add(matcher)

@@ -157,8 +157,7 @@ class _ParquetShelf:
         def by_row(of_sites: Any) -> Any:
             return of_sites if site is None else of_sites[site]
 
-        shape = (-1, page.height) if site is None else (-1,)
-        se, eaf = (columns["se_ratio"].reshape(shape) * by_row(page["se"].to_numpy())).ravel(), None
+        shape, eaf = (-1, page.height) if site is None else (-1,), None
         if entry.has_eaf:
             is_major, minor = site_eaf > 0.5, _minor_frequencies(site_eaf)
             eaf = columns["maf_ratio"].reshape(shape) * by_row(np.where(is_major, -minor, minor))
@@ -172,7 +171,15 @@ class _ParquetShelf:
             self._counts[own].astype(np.int64),
             self._series_n[own],
         )
-        return Tile(*by_series, site, columns["beta"], se, eaf, columns.get("n"), columns.get("neg_log10_p"))
+        return Tile(
+            *by_series,
+            site,
+            columns["beta"],
+            columns["se_ratio"],
+            eaf,
+            columns.get("n"),
+            columns.get("neg_log10_p"),
+        )
 
     def close(self) -> None:
         self._footer.cache_clear()
