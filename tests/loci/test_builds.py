@@ -63,7 +63,7 @@ def test_exposures_on_another_build_are_matched_by_id_and_genes_are_found_on_eit
     assert any("were moved to the genome build" in note for note in found.notes) == genes_move
 
 
-def test_without_shared_ids_a_chain_lifts_in_either_direction_and_is_asked_for(proteome, one_build, tmp_path):
+def test_without_shared_ids_a_chain_lifts_in_either_direction_and_is_asked_for(proteome, tmp_path):
     chain, outcomes = (
         write_chain(tmp_path / "38to37.chain"),
         proteome.write_outcomes(tmp_path / "o", rsids=False),
@@ -78,7 +78,9 @@ def test_without_shared_ids_a_chain_lifts_in_either_direction_and_is_asked_for(p
     reference = omicmr.Genotypes(
         proteome.reference.read(), variants.assign(variant="v" + variants.pos.astype(str))
     )
-    assert_same_estimates(run(proteome, reference=reference, chain=chain), one_build)
+    # The other genes' windows hold a gap between the builds, and so other variants.
+    even = {"exposures": ["GENE01", "GENE09"]}
+    assert_same_estimates(run(proteome, reference=reference, chain=chain, **even), run(proteome, **even))
 
 
 def test_exposures_on_both_builds_share_one_table_of_genes(proteome, one_build):

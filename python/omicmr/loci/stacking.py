@@ -19,6 +19,9 @@ class Spares:
     def __init__(self) -> None:
         self._free: list[memoryview] = []
 
+    def __reduce__(self) -> tuple[type["Spares"], tuple[()]]:
+        return Spares, ()
+
     def empty(self, shape: tuple[int, int]) -> Floats:
         count = shape[0] * shape[1]
         try:
