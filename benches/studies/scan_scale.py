@@ -17,7 +17,7 @@ from benches.transcriptomes import link_inputs, transcriptome
 def measure(label, folder, model="ridge", **other_inputs):
     with tempfile.TemporaryDirectory() as out:
         flags = as_flags(link_inputs(folder) | other_inputs)
-        timing = timed_cli("link", *flags, "--model", model, "--out", out, repeats=1)
+        timing = timed_cli("link", *flags, "--model", model, "--out", out, "--no-report", repeats=1)
     print(f"| {label} | {timing.seconds:.1f} s | {timing.peak_mb:,.0f} MB |", flush=True)
 
 

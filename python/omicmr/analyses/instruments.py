@@ -110,8 +110,8 @@ class ClumpAnalysis:
 def scan_instruments(scan: Scan, analysis: CojoAnalysis | ClumpAnalysis) -> tuple[Tables, list[str]]:
     """The tables and notes of `cojo` or `clump`. A trait's loci are counted together."""
     found = scan.run("instruments", analysis)
-    totals = found.table("counts", SCHEMAS["counts"]).group_by("exposure")
-    totals = totals.agg(pl.sum("n_variants", "n_instruments"), pl.median("variance"))
+    by_exposure = found.table("counts", SCHEMAS["counts"]).group_by("exposure")
+    totals = by_exposure.agg(pl.sum("n_variants", "n_instruments"), pl.median("variance"))
     fitted = pl.when(pl.col("n_instruments") > 0).then(pl.lit("ok")).otherwise(pl.lit("no_instruments"))
     exposures = scan.exposures.join(totals, on="exposure", how="left", maintain_order="left").select(
         "exposure",

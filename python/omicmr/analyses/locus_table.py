@@ -24,7 +24,7 @@ def list_variants(pairs: LocusPairs, listed: Collection[tuple[str, str]]) -> Ite
             shared = exposure.take(effects.present[exposure.variants])
             if not len(places := shared.variants):
                 continue
-            lead = places[np.abs(shared.effects.z).argmax(keepdims=True)]
+            lead = places[np.abs(shared.effects.z).argmax(0, keepdims=True)]
             columns = {
                 **sites(locus.variants, places),
                 "exposure_z": shared.effects.z * shared.sign,

@@ -51,7 +51,13 @@ def estimate_ranking(methods: Sequence[str]) -> Ranking:
 
 
 def coloc_ranking(methods: Sequence[str]) -> Ranking:
-    order = [_rank("method", methods), -pl.col("pp4"), *PAIR, "exposure_hit", "outcome_hit"]
+    order: list[str | pl.Expr] = [
+        _rank("method", methods),
+        -pl.col("pp4"),
+        *PAIR,
+        "exposure_hit",
+        "outcome_hit",
+    ]
     return Ranking(order, pl.col("pp4") > 0.5)
 
 

@@ -81,7 +81,7 @@ def trait_sd(traits: Marginals, sd: float | None = None) -> Floats:
         ).T
         is_not_one = (people[gaps] < PLAUSIBLE_PEOPLE[0]) | (people[gaps] > PLAUSIBLE_PEOPLE[1])
         estimate[gaps] = np.where(some.has_sizes, estimate[gaps], np.where(is_not_one, np.nan, 1.0))
-    return estimate.reshape(traits.beta.shape[:-1])
+    return np.reshape(estimate, traits.beta.shape[:-1])
 
 
 def prior_sd(traits: Marginals, settings: ColocSettings = DEFAULT_COLOC, sd: float | None = None) -> Floats:

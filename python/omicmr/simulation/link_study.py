@@ -101,7 +101,8 @@ class Task:
             instruments.append(instrument_count(locus))
             if instruments[-1]:
                 fits += [
-                    part.with_columns(replicate=np.int64(number)) for part in self._fit(replicate, locus)
+                    part.with_columns(replicate=pl.lit(number, pl.Int64))
+                    for part in self._fit(replicate, locus)
                 ]
         scenarios = pl.DataFrame(self.scenarios, list(Scenario._fields), orient="row")
         return (

@@ -1,7 +1,8 @@
-"""`cis` from stores against release 0.1.0: a proteome by a phenome, and a proteome by one outcome.
+"""Against release 0.1.0: `cis` from stores on a grid and on one outcome, and `link` with the joint model.
 
 OMICMR_RELEASED is the command of a Python that has that release. OMICMR_GRID_PROTEINS sets the size of the grid,
-whose stores take 20 MB a protein. Every time is the CPU time of one call, without the interpreter's start.
+whose stores take 20 MB a protein, and OMICMR_GENES that of the other scans.
+Every time is the CPU time of one call, without the interpreter's start.
 """
 
 import json
@@ -17,26 +18,27 @@ import polars as pl
 import omicmr
 from benches.harness import Comparison, Timing
 from benches.phenome import Phenome, grid_inputs, proteome
-from benches.transcriptomes import CACHE, cis_inputs, transcriptome
+from benches.transcriptomes import CACHE, cis_inputs, link_inputs, transcriptome
 from omicmr.commands.designs.transcriptome import SUMSTATS
 
 PROTEINS, OUTCOMES = int(os.environ.get("OMICMR_GRID_PROTEINS", 12)), 1000
 # The release is given this many of the outcomes, as one file.
 RELEASED_OUTCOMES = 50
-GENES = 200
+GENES = int(os.environ.get("OMICMR_GENES", 200))
 
 _TIMED_CALL = """
 import json, sys, time
 import pandas
-from omicmr import cis
+import omicmr
+command = getattr(omicmr, sys.argv[2])
 start = time.process_time()
-cis(**json.loads(sys.argv[1]))
+command(**json.loads(sys.argv[1]))
 print(time.process_time() - start, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024)
 """
 
 
-def cpu_time(python, arguments):
-    call = [*python, "-c", _TIMED_CALL, json.dumps(arguments, default=str)]
+def cpu_time(python, arguments, command="cis"):
+    call = [*python, "-c", _TIMED_CALL, json.dumps(arguments, default=str), command]
     return Timing(*map(float, subprocess.check_output(call, text=True).split()))
 
 
@@ -70,8 +72,15 @@ def one_outcome_rows(released):
         yield Comparison(feature, "python", f"{GENES} genes, 1 outcome", ours, "0.1.0's cis", theirs, target)
 
 
+def link_row(released):
+    inputs = link_inputs(transcriptome(GENES))
+    ours, theirs = (cpu_time(python, inputs, "link") for python in ([sys.executable], released))
+    return Comparison("link", "python", f"{GENES:,} genes, 12,449 people", ours, "0.1.0", theirs, 0.5)
+
+
 def comparisons():
     if released := shlex.split(os.environ.get("OMICMR_RELEASED", "")):
         with tempfile.TemporaryDirectory() as scratch:
             yield from grid_rows(released, Path(scratch))
         yield from one_outcome_rows(released)
+        yield link_row(released)
