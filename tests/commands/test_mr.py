@@ -168,7 +168,7 @@ def test_the_main_estimate_is_not_biased_by_weak_instruments():
     truth = rng.normal(0, 0.03, 2000)
     table = pd.DataFrame({"variant": [f"rs{i}" for i in range(2000)], "se_x": 0.01, "se_y": 0.01})
     table["beta_x"], table["beta_y"] = truth + rng.normal(0, 0.01, (2, 2000))
-    result = omicmr.mr(table, outcome="y", threads=1, methods=None)
+    result = omicmr.mr(table, outcome="y", threads=1)
     main, ivw = result.estimates.iloc[0], result.estimates.iloc[1]
     assert main.method == result.details["default_method"] == "divw"
     assert ivw.ci_high < main.ci_low < 1 < main.ci_high

@@ -111,6 +111,11 @@ def test_an_error_correlation_is_matched_by_name_and_mended():
         partial.errors_of([1], 0)
 
 
+def test_an_error_correlation_may_have_other_columns_in_any_order_and_case():
+    given = pd.DataFrame({"sbp": [0.3, 1], "trait": ["LDL", "SBP"], "remark": "x", "ldl": [1, 0.3]})
+    assert read_wide(small_table(), given).errors_of([0], 1)[0].tolist() == [[1, 0.3], [0.3, 1]]
+
+
 @pytest.mark.parametrize(
     ("matrix", "cause"),
     [([[2, 0], [0, 2]], "not between"), ([[0.5, 0], [0, 1]], "must be 1"), ([[1, 0.1], [0.3, 1]], "mirror")],

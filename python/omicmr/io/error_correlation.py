@@ -11,7 +11,7 @@ from omicmr.base.errors import InputError, listing, require
 from omicmr.base.types import Table, is_pandas
 from omicmr.data.wide_table import ErrorCorrelation
 from omicmr.io.result_tables import ERROR_CORRELATION
-from omicmr.io.tables import label_of, numbers, read_table, require_distinct, texts
+from omicmr.io.tables import find_column, label_of, numbers, read_table, require_distinct, texts
 
 # Published matrices are rounded to two or three decimals.
 _ROUNDING = 0.011
@@ -37,15 +37,21 @@ def accompanying(wide: Table) -> ErrorCorrelation | None:
 
 
 def _checked(table: pl.DataFrame, label: str, given: bool) -> ErrorCorrelation:
-    traits, rows = table.columns[1:], texts(table, table.columns[0]).to_list()
-    require_distinct(rows, label)
-    require(
-        set(rows) == set(traits),
-        f"{label} must name the same traits in its header and its first column. "
-        f"Only one of them has {listing(sorted(map(str, set(rows) ^ set(traits))))}.",
+    # Traits may have numbers for names, so a first column that repeats the header is believed.
+    is_text = (
+        name for name in table.columns if texts(table, name).cast(pl.Float64, strict=False).count() == 0
     )
-    order = {name: place for place, name in enumerate(rows)}
-    matrix = np.column_stack([numbers(table, name, label) for name in traits])[[order[t] for t in traits]]
+    named_first = set(texts(table, table.columns[0])) <= set(table.columns)
+    traits = texts(table, table.columns[0] if named_first else next(is_text, table.columns[0])).to_list()
+    require(None not in traits, f"{label} has a row that names no trait. Name it or remove it.")
+    require_distinct(traits, label)
+    columns = {trait: find_column(table, trait) for trait in traits}
+    require(
+        all(columns.values()),
+        f"{label} must name the same traits in its header and its first column, but its header lacks "
+        f"{listing(trait for trait, column in columns.items() if not column)}.",
+    )
+    matrix = np.column_stack([numbers(table, str(column), label) for column in columns.values()])
     # One triangle is enough.
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     for faulty, fault in (

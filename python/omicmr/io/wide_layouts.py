@@ -49,6 +49,7 @@ def in_own_layout(table: pl.DataFrame, label: str) -> Rewritten:
 def _from_twosamplemr(table: pl.DataFrame, label: str) -> Rewritten:
     """The table of `harmonise_data`, with a row for each variant, exposure and outcome."""
     rows = pl.DataFrame({"variant": texts(table, require_column(table, label, "SNP", "variant"))})
+    require(not rows["variant"].has_nulls(), f"{label} has a row with no SNP. Name it or remove it.")
     rows = rows.with_columns(
         **{side: _trait_names(table, side) for side in _SIDES},
         keep=_text(table, "mr_keep").str.to_lowercase().is_in(["false", "f", "0"]).not_().fill_null(True),
