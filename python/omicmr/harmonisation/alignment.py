@@ -128,7 +128,7 @@ def match_sites(rows: pl.DataFrame, target: Target, rules: AlignmentRules) -> tu
         pairs = drop(pairs, pairs.palindromic & unknown, Fate.PALINDROME_NO_FREQUENCY)
         pairs = drop(pairs, pairs.palindromic & _near_half(pairs), Fate.PALINDROME_NEAR_HALF)
     if not rules.one_strand:
-        opposed = pairs.palindromic & ((pairs.turned_eaf() - 0.5) * (pairs.target_eaf - 0.5) < 0)
+        opposed = pairs.palindromic & ((pairs.flipped_eaf() - 0.5) * (pairs.target_eaf - 0.5) < 0)
         pairs = replace(pairs, sign=np.where(opposed, -pairs.sign, pairs.sign))
     gap = frequency_gap(pairs, folded=rules.minor_frequencies is not None)
     pairs = drop(pairs, gap >= FREQUENCY_TOLERANCE - _ROUNDING / 1000, Fate.FREQUENCY_DIFFERS)
@@ -139,7 +139,7 @@ def match_sites(rows: pl.DataFrame, target: Target, rules: AlignmentRules) -> tu
 
 def frequency_gap(pairs: Pairs, folded: bool) -> Floats:
     """How far the two frequencies are apart: those of the minor alleles if `folded`, or if no allele is known."""
-    gap: Floats = np.abs(pairs.turned_eaf() - pairs.target_eaf)
+    gap: Floats = np.abs(pairs.flipped_eaf() - pairs.target_eaf)
     fold = (pairs.relation == Relation.NO_ALLELES) | folded
     return (
         np.where(fold, np.abs(np.abs(pairs.eaf - 0.5) - np.abs(pairs.target_eaf - 0.5)), gap)
@@ -226,7 +226,7 @@ def _among_repeats(pairs: Pairs, rows: pl.DataFrame, target: Target) -> NDArray[
         values["beta"] = values["beta"] * pl.Series(rivals.sign)
     # A panel's records have no values to compare, and may hold different genotypes.
     values = (
-        values | {"eaf": pl.Series(rivals.turned_eaf(), nan_to_null=True)}
+        values | {"eaf": pl.Series(rivals.flipped_eaf(), nan_to_null=True)}
         if values
         else {"row": pl.Series(rivals.row)}
     )
@@ -262,7 +262,7 @@ def _flipped(rows: pl.DataFrame, target: Target, pairs: Pairs, rules: AlignmentR
         chosen = np.zeros(rows.height, bool)
         chosen[pairs.row] = True
         kept = rows.filter(chosen)
-    eaf = pairs.turned_eaf()
+    eaf = pairs.flipped_eaf()
     if rules.minor_frequencies == "rows":
         eaf = np.where(
             pairs.target_eaf > 0.5, 1 - pairs.eaf, np.where(np.isnan(pairs.target_eaf), np.nan, pairs.eaf)

@@ -192,7 +192,7 @@ def _judge_frequencies(
     """Which side, if any, gives minor allele frequencies. The pairs are those whose letters settle the sign."""
     pairs = pairs.take(~np.isnan(pairs.eaf + pairs.target_eaf))
     telling = pairs.take(np.abs(pairs.target_eaf - 0.5) > FREQUENCY_TOLERANCE / 2)
-    inverted = (telling.turned_eaf() - 0.5) * (telling.target_eaf - 0.5) < 0
+    inverted = (telling.flipped_eaf() - 0.5) * (telling.target_eaf - 0.5) < 0
     require(
         len(inverted) < ENOUGH // 2 or inverted.mean() < 0.9,
         f"The allele frequencies of {context.label} are inverted: at {inverted.sum():,} of {len(inverted):,} variants "
@@ -234,7 +234,7 @@ def _palindromes_agree(pairs: Pairs) -> bool:
     clear = pairs.take(
         (pairs.sign != 0) & (np.abs(pairs.target_eaf - 0.5) > 0.15) & (np.abs(pairs.eaf - 0.5) > 0.15)
     )
-    opposed = (clear.turned_eaf() - 0.5) * (clear.target_eaf - 0.5) < 0
+    opposed = (clear.flipped_eaf() - 0.5) * (clear.target_eaf - 0.5) < 0
     n_palindromes, n_opposed = clear.palindromic.sum(), opposed[clear.palindromic].sum()
     expected = n_palindromes * opposed[~clear.palindromic].sum() / max(1, np.sum(~clear.palindromic))
     return bool(n_opposed <= expected + 4 * math.sqrt(expected) + max(1, 0.05 * n_palindromes))

@@ -81,7 +81,7 @@ class Pairs:
     def take(self, which: Bools | Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
-    def turned_eaf(self) -> Floats:
+    def flipped_eaf(self) -> Floats:
         """The row's frequency of the target's effect allele."""
         return np.where(self.sign < 0, 1 - self.eaf, self.eaf)
 
