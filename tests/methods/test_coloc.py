@@ -10,6 +10,7 @@ from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.methods.coloc import COLOC, ColocSettings, coloc, condition, prior_sd
 from omicmr.methods.finemap import FinemapSettings, fine_map
+from omicmr.methods.susie import susie
 
 SEVERAL = ["cond", "mask"]
 PAIRS = ["D1_D2", "D3_D4", "S1_S2"]
@@ -113,6 +114,18 @@ def test_neither_a_small_reference_nor_uneven_samples_make_a_second_signal(metho
     uneven = Marginals.from_z(30 * r[100] * np.sqrt(n / 40_000), n)
     for people in (0, 5000):
         assert COLOC[method].signals(uneven, Ld(r, people)).hit.tolist() == [100]
+
+
+def test_susie_makes_no_signal_of_carriers_that_a_reference_happens_to_lack():
+    r, frequencies = np.eye(200), np.full(200, 0.012)
+    z = np.zeros(200)
+    z[[10, 90, 150]] = 200, 60, 120
+    trait, ld = (
+        Marginals.from_z(z, 1e7, frequencies),
+        Ld(r, 500, frequencies=np.where(z == 120, 0.4, frequencies)),
+    )
+    assert len(susie(trait, ld).sets) == 3
+    assert sorted(COLOC["susie"].signals(trait, ld).hit) == [10, 150]
 
 
 def test_a_stack_gives_each_trait_s_own_signals_at_the_variants_that_it_has():

@@ -18,7 +18,8 @@ from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.methods.cojo import z_of
 from omicmr.methods.coloc_pairs import Colocalisations, Signals, compare, single_signals
-from omicmr.methods.susie import SusieSettings, susie
+from omicmr.methods.further_signals import robust_susie
+from omicmr.methods.susie import SusieSettings
 
 # Conditioning leaves too little to estimate of a variant with a higher r² to one signal, or R² to all.
 COLLINEAR_R2, DETERMINED_R2 = 0.8, 0.9
@@ -209,7 +210,8 @@ def _stepwise(
 def _fine_mapped(trait: _Trait) -> _Found:
     """A signal for each of SuSiE's credible sets, so there may be none."""
     return [
-        (int(row.argmax()), row) for row in susie(trait.effects, trait.ld, trait.settings.susie).signal_log_bf
+        (int(row.argmax()), row)
+        for row in robust_susie(trait.effects, trait.ld, trait.settings.susie).signal_log_bf
     ]
 
 

@@ -11,7 +11,8 @@ from omicmr.base.errors import listing, require
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
-from omicmr.methods.susie import SusieSettings, susie
+from omicmr.methods.further_signals import robust_susie
+from omicmr.methods.susie import SusieSettings
 
 FINEMAP_METHODS = ("subsets", "susie")
 MAX_CAUSAL = 30
@@ -136,7 +137,7 @@ def fine_map(
 
 def _by_susie(trait: Marginals, ld: Ld, settings: FinemapSettings) -> FineMap:
     variance = settings.prior_z and settings.prior_z**2
-    fit = susie(
+    fit = robust_susie(
         trait, ld, SusieSettings(settings.max_causal, variance, settings.coverage, settings.min_purity)
     )
     sets = [CredibleSet(found.variants, found.coverage, found.purity) for found in fit.sets]
