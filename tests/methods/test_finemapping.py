@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
 from omicmr.methods.finemap import FinemapSettings, fine_map
+from omicmr.simulation.haplotypes import simulated_genotypes
 from tests.reference.finemapping import enumerate_configurations, sample_pips
 
 
@@ -105,6 +106,15 @@ def test_a_lone_signal_is_placed_as_sharply_with_a_small_reference_as_with_exact
     assert_allclose(
         mapped(z, ld, ld_people=200, prior_z=60).pip, mapped(z, ld, max_causal=1, prior_z=60).pip, atol=0.03
     )
+
+
+def test_a_rare_lead_is_not_lost_to_the_proxies_that_a_chain_passes_through():
+    counts = simulated_genotypes(5500, 200, np.random.default_rng(0)).read()
+    ld, r = Ld.from_genotypes(counts[:500]), np.corrcoef(counts[500:].T)
+    rare = np.flatnonzero(ld.is_common(0.01) & ~ld.is_common(0.05))
+    assert len(rare) > 20
+    for causal in rare:
+        assert fine_map(Marginals.from_z(40 * r[causal], 1e5), ld).pip[r[causal] ** 2 > 0.95].sum() > 0.99
 
 
 def test_an_absent_effect_is_left_out():

@@ -16,4 +16,6 @@ def condition(z, r, frequencies, sizes, people, signals):
     sampling = max(1, effects @ z[signals] / (effects @ effects)) * effects**2 @ of_r
     gaps = np.maximum(np.sqrt(sizes / sizes[signals, None]), 1) - overlap[signals]
     uneven = np.abs(effects) @ (size * gaps) / 3
-    return z - z[signals] @ weights, 1 - (weights * study[signals]).sum(0) + sampling + uneven**2
+    own = 1 - (weights * study[signals]).sum(0)
+    is_stronger = (z**2 > effects @ z[signals]) & (own >= 0.1)
+    return z - z[signals] @ weights, own + np.where(is_stronger, 0, sampling + uneven**2)

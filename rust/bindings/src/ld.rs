@@ -16,9 +16,6 @@ use crate::genotypes::Panel;
 use crate::runtime::{map_jobs, run, to_python_error};
 use crate::subsets::posterior_to_dict;
 
-/// Where LD is costly to read, the check seeks close partners among this many variants on either side.
-const GENOTYPE_REACH: usize = 64;
-
 /// A panel with the cache of its correlations.
 #[pyclass(frozen)]
 pub struct PanelRows(core::PanelRows);
@@ -117,16 +114,11 @@ fn check_ld<'py>(
         let (shape, count) = (z.as_array().dim(), ld.variants());
         let whole = shape.1 == count && sizes.as_array().dim() == shape;
         require(whole, || "Each variant needs a z-score.".into()).map_err(to_python_error)?;
-        let reach = match ld.source() {
-            Source::Genotypes(_) => GENOTYPE_REACH,
-            Source::Matrix { .. } => count,
-        };
         let (z, sizes) = (z.as_slice()?, sizes.as_slice()?);
         rows.extend((0..shape.0).map(|row| Checked {
             ld,
             z: &z[row * count..][..count],
             sizes: &sizes[row * count..][..count],
-            reach,
         }));
     }
     let fields = |fit: check::Fit| (fit.mismatched, fit.fits, fit.checked, fit.wrong_signs);

@@ -2,14 +2,11 @@
 
 use super::Settings;
 use crate::dispatch;
-use crate::ld::{Conditional, Conditioner, Ld, highest};
+use crate::ld::{Conditional, Conditioner, Ld, MIN_OWN_SHARE, highest};
 use crate::simd::{Lanes, Padded, Path};
 
 /// Members of a configuration that correlate above this are one signal.
 const COPY_R: f64 = 0.995;
-
-/// With sampled LD, a variant with less than this share of its own is no further signal, as in COJO.
-const MIN_OWN_SHARE: f64 = 0.1;
 
 pub(super) struct Additions {
     /// The log odds that there is a further causal variant.

@@ -12,7 +12,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::signals::{MIN_Z, RIDGE, select_together};
-use super::{Ld, select_signals};
+use super::{Ld, Source, View, select_signals};
 use crate::{Control, Result};
 
 /// Below this, a trait has no signal with which LD could disagree.
@@ -34,16 +34,18 @@ const MIN_R: f64 = 0.3;
 const SMALL_REFERENCE: f64 = 400.0;
 const MISFIT_SDS: f64 = 6.0;
 const MIRROR_TOLERANCE: f64 = 0.25;
+/// Genotypes are costly to read, so only the variants this near to one with this |z| are checked.
+/// Elsewhere there is too little signal for LD to contradict.
+const GENOTYPE_REACH: usize = 64;
+const MIN_CENTRE_Z: f64 = 4.0;
 /// Traits that read their rows of LD in one pass.
 const BATCH: usize = 64;
 
 /// One trait's z-scores, with NaN for an absent one, and its sample sizes, with NaN where unknown.
-pub struct Checked<'a, L> {
-    pub ld: &'a L,
+pub struct Checked<'a> {
+    pub ld: &'a View<'a>,
     pub z: &'a [f64],
     pub sizes: &'a [f64],
-    /// Close partners are sought among this many variants on either side.
-    pub reach: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,16 +64,24 @@ const UNCHECKED: Fit = Fit {
     wrong_signs: 0,
 };
 
-pub fn check<L: Ld>(traits: &[Checked<L>], control: &Control) -> Result<Vec<Fit>> {
+pub fn check(traits: &[Checked], control: &Control) -> Result<Vec<Fit>> {
     let has_signal = |&at: &usize| traits[at].z.iter().any(|z| z.abs() >= MIN_CHECKED_Z);
     let strong: Vec<usize> = (0..traits.len()).filter(has_signal).collect();
     let mut fits = vec![UNCHECKED; traits.len()];
     for batch in strong.chunks(BATCH) {
-        let regions: Vec<Region<L>> = batch.iter().map(|&at| Region::new(&traits[at])).collect();
-        let inputs: Vec<_> = regions.iter().map(|one| (one.ld, &one.z[..])).collect();
+        let regions: Vec<Region> = batch
+            .par_iter()
+            .map(|&at| Region::new(&traits[at]))
+            .collect();
+        let inputs: Vec<_> = regions.iter().map(|one| (&one.ld, &one.z[..])).collect();
         let signals = select_together(&inputs, control)?;
         let judged = regions.into_par_iter().zip(signals);
-        let judged = judged.map(|(region, signals)| region.judge(signals.variants, control));
+        let judged = judged.map(|(mut region, signals)| {
+            let places = std::mem::take(&mut region.places);
+            let mut fit = region.judge(signals.variants, control)?;
+            fit.mismatched.iter_mut().for_each(|at| *at = places[*at]);
+            Ok(fit)
+        });
         for (&at, fit) in batch.iter().zip(judged.collect::<Result<Vec<_>>>()?) {
             fits[at] = fit;
         }
@@ -79,10 +89,13 @@ pub fn check<L: Ld>(traits: &[Checked<L>], control: &Control) -> Result<Vec<Fit>
     Ok(fits)
 }
 
-struct Region<'a, L> {
-    ld: &'a L,
-    /// NaN for a variant that is passed over.
+/// The variants that are checked.
+struct Region<'a> {
+    ld: View<'a>,
+    places: Vec<usize>,
+    /// NaN for a variant that has been dropped.
     z: Vec<f64>,
+    /// Close partners are sought among this many variants on either side.
     reach: usize,
 }
 
@@ -93,17 +106,29 @@ struct Misfit {
     mirrored: bool,
 }
 
-impl<'a, L: Ld> Region<'a, L> {
+impl<'a> Region<'a> {
     /// A variant with under half of the largest sample is passed over: its z is rightly smaller.
-    fn new(one: &Checked<'a, L>) -> Self {
+    fn new(one: &Checked<'a>) -> Self {
         let entries = || std::iter::zip(one.z, one.sizes);
         let present = entries().filter(|(z, _)| !z.is_nan());
         let least = 0.5 * present.fold(0.0f64, |most, (_, &size)| most.max(size));
-        let kept = |(&z, &size): (&f64, &f64)| if size < least { f64::NAN } else { z };
+        let is_usable = |&at: &usize| !one.z[at].is_nan() && !one.sizes[at].lt(&least);
+        let usable: Vec<usize> = (0..one.z.len()).filter(is_usable).collect();
+        let reach = match one.ld.source() {
+            Source::Genotypes(_) => GENOTYPE_REACH,
+            Source::Matrix { .. } => usable.len(),
+        };
+        let (mut places, mut end) = (Vec::new(), 0);
+        for centre in (0..usable.len()).filter(|&at| one.z[usable[at]].abs() >= MIN_CENTRE_Z) {
+            let start = end.max(centre.saturating_sub(reach));
+            end = usable.len().min(centre + reach + 1);
+            places.extend(&usable[start..end]);
+        }
         Region {
-            ld: one.ld,
-            z: entries().map(kept).collect(),
-            reach: one.reach,
+            ld: one.ld.take(&places),
+            z: places.iter().map(|&at| one.z[at]).collect(),
+            places,
+            reach,
         }
     }
 
@@ -130,7 +155,7 @@ impl<'a, L: Ld> Region<'a, L> {
                 (fit.fits, fit.checked) = (false, checked.max(fit.mismatched.len()));
                 break;
             }
-            signals = select_signals(self.ld, &self.z).variants;
+            signals = select_signals(&self.ld, &self.z).variants;
         }
         Ok(fit)
     }

@@ -11,6 +11,8 @@ use crate::error::require;
 const MAX_REMEMBERED: usize = 1 << 21;
 /// Keeps a variant that the signals determine from dividing by zero.
 const MIN_UNEXPLAINED: f64 = 1e-9;
+/// With sampled LD, a variant with less than this share of its own is no further signal, as in COJO.
+pub const MIN_OWN_SHARE: f64 = 0.1;
 /// A variant is a place for a signal only if it has this share of the best one's evidence when the
 /// error of its own LD is allowed for.
 const MIN_CONTENDER_SHARE: f64 = 0.5;
@@ -104,8 +106,13 @@ impl<'a, L: Ld> Conditioner<'a, L> {
             }
             let errors = rows.iter().filter_map(|row| row.errors.as_ref());
             let weighed: Vec<_> = effects.into_iter().zip(errors).collect();
-            let added = error.variances(&weighed, steps.iter().map(|step| step * step).sum());
-            std::iter::zip(&mut null_variance, added).for_each(|(sum, added)| *sum += added);
+            let explained = steps.iter().map(|step| step * step).sum();
+            let added = error.variances(&weighed, explained);
+            for ((sum, added), z) in null_variance.iter_mut().zip(added).zip(self.z) {
+                // No error of the signals' LD makes a variant stronger than they are together.
+                let is_stronger = z * z > explained && *sum >= MIN_OWN_SHARE;
+                *sum += if is_stronger { 0.0 } else { added };
+            }
             let evidence = std::iter::zip(&left, &null_variance);
             let evidence: Vec<f64> = evidence.map(|(left, null)| left * left / null).collect();
             let (best, most) = highest(&evidence);

@@ -13,7 +13,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-pub use conditional::{Conditional, Conditioner, Scores, highest};
+pub use conditional::{Conditional, Conditioner, MIN_OWN_SHARE, Scores, highest};
 pub use panel_rows::PanelRows;
 pub use sampling_error::{SamplingError, UnitErrors, prediction_covariance};
 pub use signals::{Signals, select_signals};
