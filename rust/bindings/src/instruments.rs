@@ -54,7 +54,7 @@ impl Joint<'_> {
             selected: indices(&self.selected),
             beta: vector(&self.beta),
             covariance: matrix(&self.covariance),
-            misplaced: self.prob_not_causal,
+            prob_not_causal: self.prob_not_causal,
         }
     }
 }
@@ -106,7 +106,7 @@ fn cojo<'py>(
             from_indices(py, &joint.selected),
             joint.beta.into_pyarray(py),
             to_numpy(py, joint.covariance),
-            joint.misplaced,
+            joint.prob_not_causal,
         )
     };
     Ok(joints.into_iter().map(convert).collect())

@@ -51,7 +51,7 @@ pub struct Joint {
     /// The sampling covariance of `beta`.
     pub covariance: DMatrix<f64>,
     /// The probability that a lone instrument does not overlap its signal's causal variant.
-    pub misplaced: f64,
+    pub prob_not_causal: f64,
 }
 
 impl Joint {
@@ -107,7 +107,7 @@ pub fn cojo<L: Ld>(
     }
     let finish = |mut search: Search<L>| {
         search.remove_weak();
-        search.joint.misplaced = search.misplaced();
+        search.joint.prob_not_causal = search.prob_not_causal();
         search.joint
     };
     Ok(searches.into_iter().map(finish).collect())
@@ -345,7 +345,7 @@ impl<'a, L: Ld> Search<'a, L> {
     }
 
     /// Each variant of the signal is its one causal variant in proportion to exp(z²/2).
-    fn misplaced(&self) -> f64 {
+    fn prob_not_causal(&self) -> f64 {
         let ([lead], [row]) = (&self.joint.selected[..], &self.correlations[..]) else {
             return 0.0;
         };

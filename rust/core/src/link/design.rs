@@ -244,7 +244,7 @@ mod tests {
                 selected: vec![12, 30],
                 beta: vec![0.5, -0.4],
                 covariance: DMatrix::zeros(2, 2),
-                misplaced: 0.0,
+                prob_not_causal: 0.0,
             },
         }];
         for model in [Model::Ridge, Model::LeastSquares] {

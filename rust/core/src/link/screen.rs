@@ -143,7 +143,7 @@ mod tests {
                 selected: vec![instrument],
                 beta: vec![1.0],
                 covariance: DMatrix::zeros(1, 1),
-                misplaced: 0.0,
+                prob_not_causal: 0.0,
             },
         };
         let genes: Vec<Gene> = (0..120).map(gene).collect();

@@ -62,7 +62,7 @@ impl Candidates {
         // causal variant is another, the instrument is one more variant in LD with it.
         let main = rank(&prior.band_shares)[0];
         let of_overlap =
-            instruments.misplaced * prior.band_shares[main] / (counts[main] + overlapping);
+            instruments.prob_not_causal * prior.band_shares[main] / (counts[main] + overlapping);
 
         // An instrument less a variant of the main band is often a third haplotype. If the prior
         // preferred that pair to the third variant itself, its signal would pass for the gene's. So

@@ -20,7 +20,7 @@ pub struct Instruments {
     pub(super) score_scale: f64,
     /// The variance of the error along the score, which multiplies the effect.
     pub(super) relative_variance: f64,
-    pub(super) misplaced: f64,
+    pub(super) prob_not_causal: f64,
     /// Each variant's greatest r² to an instrument, and its |r| to the score.
     pub(super) nearness: Vec<f64>,
     pub(super) score_correlation: Vec<f64>,
@@ -75,7 +75,7 @@ impl Instruments {
             combinations: DMatrix::from_columns(&combinations) * score_scale,
             unit,
             score_scale,
-            misplaced: joint.misplaced,
+            prob_not_causal: joint.prob_not_causal,
             relative_variance: along.dot(&(covariance * &along)).max(0.0),
             nearness,
             score_correlation: with_exposure
