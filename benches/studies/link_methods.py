@@ -25,7 +25,9 @@ def show(label, *cells):
 
 
 def show_methods(table):
-    print("| Method | Runs | No pleiotropy: false positives | Power | Through LD: false positives | Power | AUC |")
+    print(
+        "| Method | Runs | No pleiotropy: false positives | Power | Through LD: false positives | Power | AUC |"
+    )
     for method, own in table.groupby("method"):
         own = own.set_index(["pleiotropy", "b_e"])
         null = own.loc["ld", 0.0]
@@ -38,11 +40,19 @@ def show_designs(table):
     print("| Design | Runs | False positives | Power | Coverage |")
     for (variation, pleiotropy), own in table.groupby(["variation", "pleiotropy"]):
         null, causal = (own.set_index("b_e").loc[effect] for effect in (0.0, 0.1))
-        show(f"{variation}, {pleiotropy}", int(null.runs), null["rate_0.05"], causal["rate_0.05"], causal.coverage)
+        show(
+            f"{variation}, {pleiotropy}",
+            int(null.runs),
+            null["rate_0.05"],
+            causal["rate_0.05"],
+            causal.coverage,
+        )
 
 
 def main(replicates=250):
-    show_methods(pd.concat([pooled(replicates, methods=METHODS), pooled(replicates // 10, methods=SLOW_METHODS)]))
+    show_methods(
+        pd.concat([pooled(replicates, methods=METHODS), pooled(replicates // 10, methods=SLOW_METHODS)])
+    )
     fewer = {"replicates": replicates * 2 // 5, "methods": "cis_sparse"}
     varied = pooled(**fewer, pleiotropy="ld", variations=["polygenic", "untyped", "small_reference"])
     show_designs(pd.concat([varied, pooled(**fewer, pleiotropy=["partial", "overlap"])]))

@@ -148,6 +148,12 @@ def test_colocalisation_declines_significant_rows_only_and_priors_too_large_for_
     assert set(cis(exposures=gene, methods="abf", p1=0.01).coloc.status) == {"priors_too_large"}
 
 
+def test_one_shared_variant_is_too_few_to_colocalise(study, cis, gene):
+    own = study.stats.query("trait == @gene")
+    lead = own.loc[[(own.beta / own.se).abs().idxmax()]].assign(trait="y")
+    assert cis(exposure_stats=own, outcome_stats=lead, methods="abf").coloc.pp4.isna().all()
+
+
 def test_susie_colocalises_the_signals_that_have_credible_sets(study, cis, gene):
     own = study.stats.query("trait == @gene")
     outcomes = pd.concat([own.assign(trait="shared"), own.assign(trait="null", beta=own.beta / 100)])

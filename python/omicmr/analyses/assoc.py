@@ -66,7 +66,7 @@ class AssociationAnalysis:
             tested, lost = [w[usable[w]] for w in windows], [w[~usable[w]] for w in windows]
             beta, se = np.hstack([fitted.effects(trait, places) for trait, places in enumerate(tested)])
             rows = _rows(variants, names, tested).with_columns(
-                beta=beta, se=se, neg_log10_p=student_neg_log10_p(beta / se, fitted.freedom)
+                beta=beta, se=se, neg_log10_p=student_neg_log10_p(beta / se, fitted.dof)
             )
             if self.list_once and len(groups) == 1:
                 names, lost = pl.Series([EVERY_TRAIT]), [np.unique(np.concatenate(lost))]

@@ -50,7 +50,7 @@ class Colocalise:
                 continue
             own = locus.once((self, exposure.name), partial(self._of_exposure, pairs, exposure))
             others = self._of_outcomes(pairs, exposure, outcomes, found) if len(own.hit) else own
-            yield _compared(pairs, exposure, own, others)
+            yield from _compared(pairs, exposure, own, others)
             if not self._finder.needs_scale:
                 unmapped = np.setdiff1d(outcomes, others.trait)
                 yield pairs.rows("coloc", exposure.name, unmapped, {"status": NO_CREDIBLE_SET})
@@ -138,10 +138,12 @@ def _expects_several(settings: ColocSettings, variants: int) -> bool:
     return largest > ColocSettings.p1 and largest * variants > 1
 
 
-def _compared(pairs: LocusPairs, exposure: Exposure, own: Signals, others: Signals) -> Rows:
+def _compared(pairs: LocusPairs, exposure: Exposure, own: Signals, others: Signals) -> Iterator[Rows]:
     settings, names = pairs.options.settings.coloc, pairs.locus.variants["variant"]
     found = compare(own, others, settings.p1, settings.p2, settings.p12)
-    met = found.n_variants > 0
+    # At one variant, two distinct causes are impossible, so any two associations would colocalise.
+    met, alone = found.n_variants > 1, np.unique(found.trait2[found.n_variants == 1])
+    yield pairs.rows("coloc", exposure.name, alone, {"status": "too_few_variants", "n_variants": 1})
     columns = {
         **{f"pp{hypothesis}": pp for hypothesis, pp in enumerate(found.pp[met].T)},
         "status": "ok",
@@ -151,4 +153,4 @@ def _compared(pairs: LocusPairs, exposure: Exposure, own: Signals, others: Signa
         "best_variant": Lookup(names, exposure.variants[found.best_shared[met]]),
         "best_variant_pp": found.best_shared_pp[met],
     }
-    return pairs.rows("coloc", exposure.name, found.trait2[met], columns)
+    yield pairs.rows("coloc", exposure.name, found.trait2[met], columns)

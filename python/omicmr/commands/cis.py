@@ -10,7 +10,13 @@ from omicmr.base.errors import require
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import FilePath, MethodSettings, Names, Table, Tables
 from omicmr.commands.command import as_list, command
-from omicmr.commands.scan_flags import require_known_traits, require_sds, require_used, used_settings
+from omicmr.commands.scan_flags import (
+    joint_settings,
+    require_known_traits,
+    require_sds,
+    require_used,
+    used_settings,
+)
 from omicmr.io.sumstats import ReadOptions
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
@@ -21,7 +27,6 @@ from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.methods.classical.smr import SmrSettings
 from omicmr.methods.cojo import CojoSettings, require_maf
 from omicmr.methods.coloc import ColocSettings
-from omicmr.methods.joint.settings import JointSettings
 from omicmr.methods.link2 import DEFAULT_MAF, VAR_EXPLAINED, Link2Settings
 from omicmr.result import Result
 
@@ -105,12 +110,11 @@ def cis(
         flank == LINK2_FLANK or ld is None,
         "`flank` is for `reference`. With `ld`, link2 takes the whole matrix.",
     )
-    require(joint or sample_overlap is None, "`sample_overlap` is for the joint model, and `joint` is off.")
     require_sds(exposure_sd=exposure_sd, outcome_sd=outcome_sd)
     require_maf(maf or 0)
     from_flags = ScanSettings(
         cojo=CojoSettings(p_threshold),
-        joint=JointSettings(overlap=sample_overlap),
+        joint=joint_settings(joint, sample_overlap),
         coloc=priors,
         link2=Link2Settings(var_explained),
         smr=SmrSettings(p_threshold),

@@ -16,7 +16,7 @@ from omicmr.base.errors import listing, require
 from omicmr.base.seeds import DEFAULT_SEED
 from omicmr.base.types import Bools, FilePath, MethodSettings, Names, Table, Tables
 from omicmr.commands.command import as_list, command
-from omicmr.commands.scan_flags import require_sds, require_used
+from omicmr.commands.scan_flags import joint_settings, require_sds, require_used
 from omicmr.io.people_digest import are_in
 from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
 from omicmr.io.sumstats import ReadOptions
@@ -28,7 +28,6 @@ from omicmr.loci.inputs import LdInput, Needs, Statistics
 from omicmr.loci.locus import MAX_LISTED_APART
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.methods.cojo import CojoSettings, require_maf
-from omicmr.methods.joint.settings import JointSettings
 from omicmr.methods.link.cohort import LinkModel
 from omicmr.methods.outcome_groups import group_outcomes
 from omicmr.result import Result
@@ -91,9 +90,8 @@ def link(
         method.calibrated or exposure_sd is None, f"`exposure_sd` is for the ridge, and `model` is {model}."
     )
     require_used([method], (sample_overlap is not None, "`sample_overlap`", "joint"))
-    require(joint or sample_overlap is None, "`sample_overlap` is for the joint model, and `joint` is off.")
     require_sds(exposure_sd=exposure_sd)
-    from_flags = ScanSettings(cojo=CojoSettings(p_threshold), joint=JointSettings(overlap=sample_overlap))
+    from_flags = ScanSettings(cojo=CojoSettings(p_threshold), joint=joint_settings(joint, sample_overlap))
     scope, cohort = Scope.of(genes, region, window), Genotypes.of(genotypes)
     people = cohort.source.people
     measured = read_phenotypes(phenotype, people, as_list(outcome))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from omicmr.analyses.registry import Method
 from omicmr.base.errors import listing, require
 from omicmr.loci.driver import Scan
+from omicmr.methods.joint.settings import JointSettings
 
 
 def require_used(methods: Sequence[Method], *flags: tuple[bool, str, str]) -> None:
@@ -14,6 +15,15 @@ def require_used(methods: Sequence[Method], *flags: tuple[bool, str, str]) -> No
             not is_given or any(settings in method.settings for method in methods),
             f"{flag} has no effect on {listing(method.name for method in methods)}. It is for {_USERS[settings]}.",
         )
+
+
+def joint_settings(joint: bool, sample_overlap: float | None) -> JointSettings:
+    if sample_overlap is not None:
+        require(joint, "`sample_overlap` is for the joint model, and `joint` is off.")
+        require(
+            abs(sample_overlap) <= 1, f"`sample_overlap` is a correlation, and cannot be {sample_overlap}."
+        )
+    return JointSettings(overlap=sample_overlap)
 
 
 def used_settings(methods: Sequence[Method]) -> set[str]:

@@ -22,14 +22,14 @@ class Associations:
     xty: Floats
     yty: Floats
     testable: Bools
-    freedom: int
+    dof: int
 
     def effects(self, trait: int, variants: Ints) -> tuple[Floats, Floats]:
         """beta and se of one of the group's traits, at testable variants."""
         xtx, xty = self.xtx[variants], self.xty[variants, trait]
         beta = xty / xtx
         rss = np.maximum(self.yty[trait] - beta * xty, 1e-15 * self.yty[trait])
-        return beta, np.sqrt(rss / (self.freedom * xtx))
+        return beta, np.sqrt(rss / (self.dof * xtx))
 
 
 def associate(
@@ -45,15 +45,15 @@ def associate(
     return Associations(xtx, xty, group.yty, xtx > 1e-8 * squares, panel.people - basis.shape[1] - 2)
 
 
-def student_neg_log10_p(t: Floats, freedom: int) -> Floats:
+def student_neg_log10_p(t: Floats, dof: int) -> Floats:
     """Two-sided, and finite however large t is."""
     from scipy.special import betaln, stdtr
 
-    p = 2 * stdtr(freedom, -np.abs(t))
+    p = 2 * stdtr(dof, -np.abs(t))
     tiny = p < 1e-300
     log_p = np.log(np.where(tiny, 1.0, p))
     # The leading term of the incomplete beta function, which is within 1/t² of it.
-    x, half = freedom / (freedom + t[tiny] ** 2), freedom / 2
+    x, half = dof / (dof + t[tiny] ** 2), dof / 2
     log_p[tiny] = half * np.log(x) - 0.5 * np.log1p(-x) - np.log(half) - betaln(half, 0.5)
     neg_log10_p: Floats = np.abs(log_p) / np.log(10)
     return neg_log10_p
