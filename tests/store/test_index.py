@@ -43,7 +43,7 @@ def rows_of(sources):
 
 
 def assert_same_rows(found, expected):
-    pd.testing.assert_frame_equal(rows_of(found), rows_of(expected), rtol=1e-6, atol=0)
+    pd.testing.assert_frame_equal(rows_of(found), rows_of(expected), rtol=3e-6, atol=0)
 
 
 def contents(folder):
@@ -124,6 +124,8 @@ def test_a_changed_file_or_other_settings_never_join_the_store(store, gene_files
         omicmr.index(changed, out=store)
     with pytest.raises(omicmr.InputError, match="other settings"):
         omicmr.index(gene_files[0], out=store, columns="eaf=")
+    with pytest.raises(omicmr.InputError, match="absent"):
+        omicmr.index(tmp_path / "absent.tsv", out=store)
     assert contents(store) == before
 
 
@@ -229,7 +231,7 @@ def test_values_beyond_single_precision_are_refused(study, tmp_path):
 
 
 def test_the_command_line_builds_a_store(gene_files, tmp_path, cli):
-    assert "holds 2 traits" in cli("index", *gene_files[:2], "--out", tmp_path / "store").output
+    assert "rows of 2 traits" in cli("index", *gene_files[:2], "--out", tmp_path / "store").output
 
 
 def test_a_store_remembers_who_was_in_the_study_that_made_it(study, tmp_path):
@@ -261,3 +263,14 @@ def test_genes_far_from_every_row_leave_a_store_that_says_so(study, gene_files, 
     assert any("outside the genes' windows" in note for note in result.notes)
     with pytest.raises(omicmr.InputError, match="no row near"):
         omicmr.coloc(exposure_stats=tmp_path / "store", outcome_stats=study.stats)
+
+
+def test_equal_values_stay_equal_whatever_the_other_traits_have_there(study, tmp_path):
+    rows, random = study.stats.drop_duplicates("variant"), np.random.default_rng(0)
+    first = rows.assign(
+        trait="a", se=random.lognormal(size=len(rows)), eaf=random.uniform(0, 0.37, len(rows))
+    )
+    tied = [rows.assign(trait=f"b{n}", se=random.lognormal(), eaf=random.uniform(0, 0.3)) for n in range(30)]
+    omicmr.index(pd.concat([first, *tied]), out=tmp_path / "store")
+    stored = rows_of(tmp_path / "store").query("trait != 'a'")
+    assert (stored.groupby("trait")[["se", "eaf"]].nunique() == 1).all(axis=None)

@@ -64,7 +64,6 @@ def index(
     store, notes = Builder(Path(out), options, threads, cut, locate, located_by).build(files)
     table = trait_table(store)
     n_rows, size = table["n_rows"].sum(), sum(path.stat().st_size for path in Path(out).glob("segment-*/*"))
-    notes.append(
-        f"The store {out} holds {table.height:,} traits and {n_rows:,} rows, in {size / 1e6:,.1f} MB."
-    )
+    n_traits = f"{table.height:,} trait" + "s" * (table.height != 1)
+    notes.append(f"The store {out} holds {n_rows:,} rows of {n_traits}, in {size / 1e6:,.1f} MB.")
     return Result({"traits": table}, notes)

@@ -175,7 +175,7 @@ def _frequency_ranges(pieces: Sequence[Piece], n_sites: int) -> tuple[Floats, Fl
     low: Numbers
     high: Numbers
     with np.errstate(invalid="ignore"):
-        for tile, codes, site_eaf, _ in pieces:
+        for tile, codes, site_eaf in pieces:
             if tile.eaf is None:
                 if id(codes) in seen:
                     continue

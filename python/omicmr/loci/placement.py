@@ -89,7 +89,7 @@ class Placement:
         has_two = [
             self.is_moved(n) or file.ids_hold_other_build or "ignored_pos" in file.filled for n, file in files
         ]
-        return np.array(has_two, bool).take(self.file)
+        return np.asarray(np.array(has_two, bool)[self.file])
 
     def chromosome_of(self, which: Ints) -> Ints:
         """A number for each stretch's own chromosome, whether or not the reference has it, or -1."""

@@ -233,7 +233,7 @@ def _are_separate_studies(placement: Placement, series: list[int]) -> bool:
                 sample_sizes += [np.quantile(n, [0.05, 0.95])] if len(n) else []
         sizes = sorted(map(len, by_series.values()))
         n_repeats = sum(sizes) - len(np.unique(np.concatenate(list(by_series.values()))))
-        low, high = np.array(sample_sizes or [[1, 1]]).T
+        low, high = np.array(sample_sizes or [np.ones(2)]).T
         if n_repeats > _SHARED_BY_PARTS * sum(sizes[:-1]) or low.max() > _SIZES_OF_PARTS * high.min():
             return True
     return False

@@ -104,7 +104,6 @@ class Stack:
         source[variants - first], sign[variants - first] = sites, matcher.sign[piece.codes[sites]]
         outcomes = tile.series
         self._blocks.append((outcomes, first, stop))
-        scale = np.abs(sign) if piece.site_se is None else np.abs(sign) * piece.site_se[source]
         is_run = (np.diff(outcomes) == 1).all()
         at = slice(outcomes[0], outcomes[-1] + 1) if is_run else outcomes, slice(first, stop)
 
@@ -113,7 +112,7 @@ class Stack:
             is_same = len(source) == by_site.shape[1] and (source == np.arange(len(source))).all()
             return by_site if is_same else by_site.take(source, axis=1)
 
-        for whole, column, factor in ((self.beta, tile.beta, sign), (self.se, tile.se, scale)):
+        for whole, column, factor in ((self.beta, tile.beta, sign), (self.se, tile.se, np.abs(sign))):
             if is_run:
                 np.multiply(spread(column), factor, out=whole[at])
             else:

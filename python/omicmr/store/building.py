@@ -141,7 +141,8 @@ class Builder:
             sums = [value for part in originals for value in checksums(part).values()]
             paths = [str(path.resolve()) for path in dataset.files]
             people = next(filter(None, map(recorded_digest, originals)), None)
-            one = IndexedInput(dataset.name, dataset.label, paths, _digest(sums), settings, people)
+            name = dataset.name if dataset.files else f"trait{dataset.name}"
+            one = IndexedInput(name, dataset.label, paths, _digest(sums), settings, people)
             if (same := by_content.get((one.name, one.content))) is not None:
                 require(
                     same.settings == settings,
@@ -247,7 +248,7 @@ def _segment_groups(datasets: list[Dataset]) -> Iterator[list[Dataset]]:
     size = 0
     for dataset in datasets:
         group.append(dataset)
-        size += sum(path.stat().st_size for path in dataset.files)
+        size += sum(path.stat().st_size for path in dataset.files if path.exists())
         if len(group) == SEGMENT_FILES or size >= SEGMENT_BYTES or dataset is datasets[-1]:
             yield group
             group, size = [], 0

@@ -190,7 +190,7 @@ def _open_lasting(sources: Tables, reader: DatasetReader) -> tuple[list[Any], St
     )
     if not folders:
         return files, None
-    flags = [options.flag(name) for name in ("columns", "frequencies") if getattr(options, name) is not None]
+    flags = [f"`{name}`" for name in ("columns", "frequencies") if getattr(options, name) is not None]
     require(
         files or not flags,
         f"{folders[0]} is a store, whose files have been read. Give {listing(flags)} to index.",

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from omicmr.base.errors import InputError
 from omicmr.base.types import Floats, Ints
@@ -24,6 +25,9 @@ from omicmr.store.tiles import BIN_BITS, MAX_TILE_ROWS, STRETCH, Stretches, Tile
 MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _JOINED_BITS, _SPARSE_ROWS = 3, 50_000
+# So many last bits of a value are rounded off before it is divided, and again once it has been multiplied back.
+# That undoes the rounding in between, so that variants in perfect LD stay tied as they are in their file.
+_SE_BITS, _MAF_BITS = 2, 5
 _NEAR_HALF = 0.12
 _OPEN_FOOTERS = 8
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
@@ -158,9 +162,13 @@ class _ParquetShelf:
             return of_sites if site is None else of_sites[site]
 
         shape, eaf = (-1, page.height) if site is None else (-1,), None
+        se = _rounded(columns["se_ratio"].reshape(shape) * by_row(page["se"].to_numpy()), _SE_BITS).ravel()
         if entry.has_eaf:
-            is_major, minor = site_eaf > 0.5, _minor_frequencies(site_eaf)
-            eaf = columns["maf_ratio"].reshape(shape) * by_row(np.where(is_major, -minor, minor))
+            is_major = site_eaf > 0.5
+            minor = _rounded(
+                columns["maf_ratio"].reshape(shape) * by_row(_minor_frequencies(site_eaf)), _MAF_BITS
+            )
+            eaf = minor * by_row(np.where(is_major, -1.0, 1.0))
             eaf += by_row(is_major.astype(float))
             # Alignment compares frequencies near a half with round numbers, which must stay round.
             near = ..., np.flatnonzero(by_row(np.abs(site_eaf - 0.5) < _NEAR_HALF))
@@ -175,7 +183,7 @@ class _ParquetShelf:
             *by_series,
             site,
             columns["beta"],
-            columns["se_ratio"],
+            se,
             eaf,
             columns.get("n"),
             columns.get("neg_log10_p"),
@@ -317,11 +325,16 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     if tile.eaf is not None:
         site_eaf = page["eaf"].to_numpy()
         minor = np.where((site_eaf > 0.5)[site], 1 - tile.eaf, tile.eaf)
-        # The last three bits go, which leaves a frequency its six significant digits.
-        bits = (minor / _minor_frequencies(site_eaf)[site]).astype(np.float32).view(np.uint32)
-        maf_ratio = (bits + np.uint32(4) & ~np.uint32(7)).view(np.float32)
+        ratio = _rounded(minor.astype(np.float32), _MAF_BITS) / _minor_frequencies(site_eaf)[site]
+        maf_ratio = _rounded(ratio, _MAF_BITS - 2)
     with np.errstate(all="ignore"):
-        columns = tile.beta, tile.se / page["se"].to_numpy()[site], maf_ratio, tile.n, tile.neg_log10_p
+        columns = (
+            tile.beta,
+            _rounded(tile.se.astype(np.float32), _SE_BITS) / page["se"].to_numpy()[site],
+            maf_ratio,
+            tile.n,
+            tile.neg_log10_p,
+        )
         single = {
             name: None if column is None else column.astype(np.float32)
             for name, column in zip(_FLOATS, columns, strict=True)
@@ -346,10 +359,18 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     )
 
 
-def _minor_frequencies(site_eaf: Floats) -> Floats:
+def _rounded(single: NDArray[np.float32], n_bits: int) -> NDArray[np.float32]:
+    """In place."""
+    bits = single.view(np.uint32)
+    bits += np.uint32(1 << n_bits - 1)
+    bits &= ~np.uint32((1 << n_bits) - 1)
+    return single
+
+
+def _minor_frequencies(site_eaf: Floats) -> NDArray[np.float32]:
     """1 where a site has none to divide by."""
     minor = np.minimum(site_eaf, 1 - site_eaf)
-    return np.where(minor > 0, minor, 1.0)
+    return np.where(minor > 1e-30, minor, 1.0).astype(np.float32)
 
 
 def _fingerprint(path: Path) -> Fingerprint:

@@ -63,7 +63,7 @@ class InputFile:
             list(self.notes),
             self.build,
             self.ids_hold_other_build,
-            self.binary or None,
+            self.binary,
         )
         origin.genes = self.genes
         return origin
@@ -100,16 +100,11 @@ class Segment:
 
 
 class Piece(NamedTuple):
-    """A tile, with the place of each of its page's sites in a larger table, and their frequencies.
-
-    Attributes:
-        site_se: In a lasting store, what the tile's `se` are multiples of.
-    """
+    """A tile, with the place of each of its page's sites in a larger table, and their frequencies."""
 
     tile: Tile
     codes: Ints
     site_eaf: Floats
-    site_se: Floats | None
 
     def cells(self, sites: Bools | None = None) -> Cells:
         """All its rows, or those at some of its page's sites."""
@@ -127,7 +122,7 @@ class Piece(NamedTuple):
             )
         values = (
             tile.beta[rows],
-            tile.se[rows] if self.site_se is None else tile.se[rows] * self.site_se[site],
+            tile.se[rows],
             self.site_eaf[site] if tile.eaf is None else tile.eaf[rows],
             tile.series_n[owner] if tile.n is None else tile.n[rows],
             np.broadcast_to(np.nan, len(site)) if tile.neg_log10_p is None else tile.neg_log10_p[rows],
@@ -231,20 +226,20 @@ class Store:
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
         numbers = [int(group["tile"][0]) for group in groups]
         pages = {page: self._page(*page) for page in dict.fromkeys(self._page_of[tile] for tile in numbers)}
-        sites = pl.concat([page for page, _, _ in pages.values()], rechunk=True)
+        sites = pl.concat([page for page, _ in pages.values()], rechunk=True)
         sites, codes = sites[list(PAGE_COLUMNS)], np.arange(sites.height)
         if self._pages_overlap(numbers, groups):
             codes, first_rows = factorise(site_keys(sites))
             sites = sites[first_rows]
-        ends = np.cumsum([page.height for page, _, _ in pages.values()])
+        ends = np.cumsum([page.height for page, _ in pages.values()])
         codes_of = dict(zip(pages, np.split(codes, ends[:-1]), strict=True))
         pieces = []
         for number, group in zip(numbers, groups, strict=True):
-            page, site_eaf, site_se = pages[self._page_of[number]]
+            page, site_eaf = pages[self._page_of[number]]
             tile = self._tile(number, page, with_p)
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
-            pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf, site_se))
+            pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf))
         return Rows(sites, pieces)
 
     def in_batches(self, which: Ints, max_rows: int) -> Iterator[Ints]:
@@ -265,9 +260,9 @@ class Store:
             reach = {page: max(reach.get(page, 0), group["last"].max())}
         return False
 
-    def _read_page(self, segment: int, number: int) -> tuple[pl.DataFrame, Floats, Floats | None]:
+    def _read_page(self, segment: int, number: int) -> tuple[pl.DataFrame, Floats]:
         page = self.segments[segment].shelf.page(number)
-        return page, page["eaf"].to_numpy(), page["se"].to_numpy().astype(float) if "se" in page else None
+        return page, page["eaf"].to_numpy()
 
     def _tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
         segment = self._page_of[number][0]
