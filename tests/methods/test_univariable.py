@@ -208,6 +208,16 @@ def test_weights_from_a_small_reference_keep_ivw_at_its_level():
     assert UNIVARIABLE["ivw"](effects._replace(ld_people=k).outcome(0)).status == "small_ld_reference"
 
 
+def test_many_correlated_instruments_give_generalised_least_squares():
+    effects = simulated(400, correlation=0.5)
+    weighted = np.linalg.solve(effects.ld * np.outer(effects.by_se, effects.by_se), effects.bx)
+    assert UNIVARIABLE["ivw"](effects).beta == pytest.approx(weighted @ effects.by / (weighted @ effects.bx))
+    assert sensitivity.leave_one_out(effects)[0][0] == pytest.approx(
+        UNIVARIABLE["ivw"](effects.take(np.arange(1, 400))).beta
+    )
+    assert UNIVARIABLE["ivw"](effects._replace(ld=np.ones((400, 400)))).status == "singular_ld"
+
+
 def test_leaving_out_a_correlated_variant_equals_refitting():
     effects = simulated(6, correlation=0.6)
     refits = [UNIVARIABLE["ivw"](effects.take(np.arange(6) != row)) for row in range(6)]

@@ -21,7 +21,7 @@ from omicmr.methods.tails import chi_square_p, t_quantile, two_sided_p
 MIN_UNEXPLAINED = 1e-11
 # The same for a variant in an LD matrix, which is rarely stored to more than six digits.
 MIN_UNEXPLAINED_LD = 1e-6
-# Beyond so many products, LAPACK's blocked solver repays the time that importing SciPy takes.
+# Beyond so many products, SciPy's faster LAPACK is worth the time that importing it takes.
 _MAX_PLAIN_PRODUCTS = 50_000_000
 
 
@@ -29,11 +29,17 @@ def ld_root(ld: Floats | None) -> Floats | None:
     """The lower Cholesky factor of an LD matrix. None stands for independent variants, here and below."""
     if ld is None:
         return None
-    try:
-        root = np.linalg.cholesky(ld)
-    except np.linalg.LinAlgError:
-        raise NotEstimable("singular_ld") from None
-    if not root.diagonal().min() ** 2 >= MIN_UNEXPLAINED_LD:
+    if len(ld) ** 3 > _MAX_PLAIN_PRODUCTS:
+        from scipy.linalg import lapack
+
+        upper, failed = lapack.dpotrf(ld.T, lower=False)
+        root = upper.T
+    else:
+        try:
+            root, failed = np.linalg.cholesky(ld), False
+        except np.linalg.LinAlgError:
+            root, failed = ld, True
+    if failed or not root.diagonal().min() ** 2 >= MIN_UNEXPLAINED_LD:
         raise NotEstimable("singular_ld")
     return np.asarray(root)
 
