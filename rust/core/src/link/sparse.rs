@@ -1,5 +1,7 @@
 //! The sparse model on a cohort's genotypes.
 
+use std::sync::LazyLock;
+
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -61,11 +63,14 @@ pub fn fit_sparse_genes(
         let Some(instruments) = Instruments::new(&region, &joint) else {
             return Ok(None);
         };
-        let bank = Bank::new(&region, &instruments, settings, panel.path());
+        let bank = LazyLock::new(|| Bank::new(&region, &instruments, settings, panel.path()));
         let fit_outcome = |((xty, &yty), &seed): ((&[f64], &f64), &u64)| {
             let variance = yty / f64::from(observations);
-            let quiet = bank
-                .as_ref()
+            let chi2 = xty
+                .iter()
+                .zip(&region.squares)
+                .map(|(xty, squares)| xty * xty / (squares * variance));
+            let quiet = Bank::if_quiet(&bank, chi2)
                 .and_then(|bank| region.fit_quiet(bank, &joint, xty, variance));
             let outcome = Outcome {
                 xty,
@@ -134,10 +139,6 @@ impl<'a> Adjusted<'a> {
         xty: &[f64],
         variance: f64,
     ) -> Option<Posterior> {
-        let mut each = xty.iter().zip(&self.squares).zip(&bank.limits);
-        if each.any(|((xty, squares), limit)| xty * xty > limit * squares * variance) {
-            return None;
-        }
         let z = |&at: &usize| xty[at] / (self.squares[at] * variance).sqrt();
         let score = |(&at, beta): (&usize, &f64)| beta * (self.squares[at] / variance).sqrt();
         let score: Vec<f64> = joint.selected.iter().zip(&joint.beta).map(score).collect();

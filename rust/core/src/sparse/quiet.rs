@@ -4,6 +4,8 @@
 //! So models are drawn and factorised once for the gene, and each outcome only weighs them. Where
 //! the weights are too uneven or p is small, the chain takes over.
 
+use std::sync::LazyLock;
+
 use rand::RngExt;
 
 use super::candidates::Candidates;
@@ -38,7 +40,7 @@ pub(crate) struct Bank {
     among_instruments: Vec<f64>,
     groups: Vec<Group>,
     /// For each variant of the region, the z² that is a signal.
-    pub limits: Vec<f64>,
+    limits: Vec<f64>,
     candidates: usize,
     none: f64,
     relative_variance: f64,
@@ -150,6 +152,18 @@ impl Bank {
             limits,
             path,
         })
+    }
+
+    /// The bank, if an outcome with these χ² has no signal. It is not made for one that plainly has.
+    pub fn if_quiet(
+        bank: &LazyLock<Option<Self>, impl FnOnce() -> Option<Self>>,
+        chi2: impl Iterator<Item = f64> + Clone,
+    ) -> Option<&Self> {
+        if chi2.clone().any(|chi2| chi2 > MAX_Z * MAX_Z) {
+            return None;
+        }
+        let is_quiet = |bank: &&Self| !chi2.zip(&bank.limits).any(|(chi2, &limit)| chi2 > limit);
+        bank.as_ref().filter(is_quiet)
     }
 
     /// The variants whose z-scores `fit` takes. The instruments are last.

@@ -1,5 +1,7 @@
 //! The sparse model on outcomes' summary statistics, with X'X rebuilt from their errors and LD.
 
+use std::sync::LazyLock;
+
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -62,15 +64,19 @@ pub fn fit_summaries(
         variances.iter().map(|v| v * PEOPLE).collect(),
         &people,
     );
-    let bank = Instruments::new(&region, joint)
-        .and_then(|instruments| Bank::new(&region, &instruments, settings, Path::chosen()));
+    let bank = LazyLock::new(|| {
+        Bank::new(
+            &region,
+            &Instruments::new(&region, joint)?,
+            settings,
+            Path::chosen(),
+        )
+    });
     let fit_outcome = |(outcome, &seed): (usize, &u64)| {
         control.check()?;
         let rows: Vec<[f64; 3]> = statistics.of(outcome).collect();
-        match bank
-            .as_ref()
-            .and_then(|bank| fit_quiet(bank, ld, joint, &rows))
-        {
+        let chi2 = rows.iter().map(|[beta, se, _]| (beta / se).powi(2));
+        match Bank::if_quiet(&bank, chi2).and_then(|bank| fit_quiet(bank, ld, joint, &rows)) {
             Some(posterior) => Ok(Some(posterior)),
             None => fit_by_chain(ld, variances, joint, &rows, seed, settings, control),
         }
@@ -108,12 +114,6 @@ fn information(&[beta, se, size]: &[f64; 3]) -> f64 {
 }
 
 fn fit_quiet(bank: &Bank, ld: &View, joint: &Joint, rows: &[[f64; 3]]) -> Option<Posterior> {
-    let loud = rows.iter().zip(&bank.limits);
-    if loud.fold(false, |any, ([beta, se, _], limit)| {
-        any | (beta * beta > limit * se * se)
-    }) {
-        return None;
-    }
     let used = bank.variants().iter().map(|&variant| &rows[variant]);
     let sizes = used
         .clone()
