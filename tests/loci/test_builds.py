@@ -99,6 +99,18 @@ def test_many_stretches_are_placed_by_their_neighbours(proteome, monkeypatch):
     assert_same_estimates(found, run(proteome, outcome_stats=thinned))
 
 
+def test_without_genotypes_outcomes_and_a_matrix_move_to_the_exposures_build(proteome, tmp_path):
+    archive = next(proteome.write_archives(tmp_path / "ukbppp").glob("GENE09*"))
+    rows = proteome.proteins.query("trait == 'GENE09'")
+    variants = proteome.reference.subset(variants=rows.variant.tolist())
+    matrix = {"ld": variants.ld(), "ld_variants": variants.variants}
+    for source in ({"methods": ["wald", "abf"]}, matrix):
+        found = run(
+            proteome, exposure_stats=archive, genes=proteome.genes_on_grch38(), reference=None, **source
+        )
+        assert_same_estimates(found, run(proteome, exposure_stats=rows, reference=None, **source))
+
+
 def test_a_region_moves_with_the_exposures(proteome):
     one = {"genes": None, "exposures": "GENE08", "window": 1_500_000}
     expected = run(proteome, region="1:300000-380000", **one)

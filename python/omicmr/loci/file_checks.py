@@ -17,7 +17,7 @@ from omicmr.harmonisation.rules import FREQUENCY_TOLERANCE
 from omicmr.io.sumstats import ReadOptions
 from omicmr.loci.placement import Placement
 from omicmr.loci.reference import NOWHERE, Reference
-from omicmr.loci.routes import BY_ID, BY_POSITION, Route, choose_routes
+from omicmr.loci.routes import BY_ID, BY_POSITION, Route, choose_routes, on_the_references_build
 from omicmr.store.cut import MAX_SHIFT
 from omicmr.store.tiles import BIN_BITS, Cells
 
@@ -219,20 +219,14 @@ def judge_cohort(
 ) -> tuple[Reference, AlignmentRules]:
     """The outcome cohort on the reference's build, and how to align the reference's variants to its own."""
     assert reference.genotypes is not None and cohort.genotypes is not None
-    sample = cohort.variants[_in_runs(cohort.covered_by(reference), cohort)]
-    everyone = np.arange(sample.height)
-    (route,) = choose_routes(sample, everyone, 0 * everyone, 1, reference, routes)
-    notes: tuple[str, ...] = ()
-    if route is not BY_POSITION:
-        moved, places = route.move(cohort.variants, reference)
-        moved = moved.with_columns(pos=pl.Series(places & 0xFFFFFFFF).set(pl.Series(places == NOWHERE), None))
-        cohort = Reference.of_genotypes(cohort.genotypes, variants=moved)
-        notes = (route.describe(cohort.label, reference),)
+    near = _in_runs(cohort.covered_by(reference), cohort)
+    moved, notes = on_the_references_build(cohort.variants, near, cohort.label, reference, routes)
+    cohort = Reference.of_genotypes(cohort.genotypes, variants=moved) if notes else cohort
     chosen = _in_runs(reference.covered_by(cohort), reference)
     sample = reference.variants[chosen].with_columns(eaf=reference.genotypes.frequencies(chosen, threads))
     target = cohort.target_for(sample, cohort.places_of(sample["chrom"], sample["pos"]), threads)
     rules = check_file(sample, target, reference.label, "the outcome cohort", forward_strand=forward_strand)
-    return cohort, replace(rules, notes=notes + rules.notes)
+    return cohort, replace(rules, notes=(*notes, *rules.notes))
 
 
 def _in_runs(variants: Ints, among: Reference) -> Ints:

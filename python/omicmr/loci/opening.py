@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from omicmr.base.errors import listing, require
 from omicmr.data.intervals import Interval
@@ -17,7 +18,7 @@ from omicmr.loci.own_variants import VariantList
 from omicmr.loci.placement import Placement
 from omicmr.loci.plan import Trait, Window, name_traits
 from omicmr.loci.reference import Reference
-from omicmr.loci.routes import routes_with
+from omicmr.loci.routes import on_the_references_build, routes_with
 from omicmr.loci.windows import CIS_WINDOW, Scope
 from omicmr.store.cut import MAX_SHIFT, Cut, Intervals
 from omicmr.store.query import open_store
@@ -49,27 +50,15 @@ class Opener:
     def exposures(self, given: Statistics, reference: Reference | None, ld: LdInput, scope: Scope) -> Side:
         """Without a reference of genotypes, their own variants become one."""
         intake = Intake(cut=_cut_to(scope), locate=reference.with_positions if reference else None)
-        if reference is not None:
-            store = self._store(given, intake)
+        if reference is None:
+            store, reference = self._with_own_reference(given, intake, ld)
         else:
-            matrix, variants = None if ld.ld is None else read_ld_matrix(ld.ld, ld.ld_variants), VariantList()
-            by_order = matrix is not None and matrix.variants is None
-            # Rows without positions are in no window, and must be kept so that the refusal can name the cause.
-            store = self._store(given, replace(intake, watch=variants.add_every_row if by_order else None))
-            label = listing((file.label for file in store.files), 3)
-            require(len(store.stretches), f"{label} has no row near any of `genes`, or in `region`.")
-            if not by_order:
-                variants.add_store(store)
-            _require_one_build(store)
-            reference = Reference.of_variants(
-                variants.variants(), label, matrix, ld.ld_people, self.forward_strand
-            )
-            require(
-                reference.has_positions
-                or (not scope.genes and not scope.region and scope.window == CIS_WINDOW),
-                "`genes`, `region` and `window` need positions, which the summary statistics do not have. "
-                "Add the columns chrom and pos, or give `reference`.",
-            )
+            store = self._store(given, intake)
+        require(
+            reference.has_positions or (not scope.genes and not scope.region and scope.window == CIS_WINDOW),
+            "`genes`, `region` and `window` need positions, which the summary statistics do not have. "
+            "Add the columns chrom and pos, or give `reference`.",
+        )
         scope.require_known([store.series[number].trait for number in np.flatnonzero(store.chosen)])
         return self._side(store, reference, given, scope.genes is None)
 
@@ -94,6 +83,30 @@ class Opener:
             "Check that the outcomes cover those regions. If they are on another genome build, give `chain`.",
         )
         return side
+
+    def _with_own_reference(self, given: Statistics, intake: Intake, ld: LdInput) -> tuple[Store, Reference]:
+        matrix, listed = None if ld.ld is None else read_ld_matrix(ld.ld, ld.ld_variants), VariantList()
+        by_order = matrix is not None and matrix.variants is None
+        store = self._store(given, replace(intake, watch=listed.add_every_row if by_order else None))
+        label = listing((file.label for file in store.files), 3)
+        require(len(store.stretches), f"{label} has no row near any of `genes`, or in `region`.")
+        _require_one_build(store)
+        if not by_order:
+            listed.add_store(store)
+        variants = listed.variants()
+        notes: list[str] = []
+        if (
+            matrix
+            and (rows := matrix.variants) is not None
+            and _have_positions(rows)
+            and _have_positions(variants)
+        ):
+            own, routes = Reference.of_variants(variants, label, None, None, False), routes_with(self.chain)
+            rows, notes = on_the_references_build(rows, np.arange(rows.height), matrix.label, own, routes)
+            matrix = replace(matrix, variants=rows)
+        reference = Reference.of_variants(variants, label, matrix, ld.ld_people, self.forward_strand)
+        reference.notes[:0] = notes
+        return store, reference
 
     def _store(self, given: Statistics, intake: Intake) -> Store:
         needs = given.needs
@@ -152,6 +165,10 @@ def _cut_to(scope: Scope) -> Cut | None:
         return scope.region if gene is None else None if isinstance(gene, str) else gene.widened(scope.window)
 
     return Cut(own, Intervals(()), lambda _: MAX_SHIFT, MAX_LISTED)
+
+
+def _have_positions(variants: pl.DataFrame) -> bool:
+    return all(name in variants and variants[name].count() for name in ("chrom", "pos"))
 
 
 def _require_one_build(store: Store) -> None:

@@ -11,8 +11,8 @@ from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
-from omicmr.data.variant_index import distinct_keys, id_keys
-from omicmr.data.variants import LAST_POSITION
+from omicmr.data.variant_index import KeyIndex, distinct_keys, id_keys
+from omicmr.data.variants import LAST_POSITION, positions_in_ids
 from omicmr.harmonisation import Target
 from omicmr.harmonisation.ld import align_ld
 from omicmr.harmonisation.matching import find_pairs
@@ -179,6 +179,13 @@ class Reference:
         places[row] = self._places[found]
         return places
 
+    def places_by_ids_positions(self, places: Ints) -> Ints:
+        """From places on the other build, where its ids hold positions on that one, as UKB-PPP's do."""
+        found = np.full(len(places), NOWHERE)
+        row, own = self._by_ids_positions.pairs(np.maximum(places, 0).view(np.uint64))
+        found[row] = self._places[own]
+        return found
+
     def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives the rows that lack a position the one that their id has here."""
         lacking = rows["chrom"].is_null() | rows["pos"].is_null()
@@ -273,6 +280,15 @@ class Reference:
         matched = np.unique(find_pairs(variants, self.target, "position").target_row)
         self.target.eaf[matched] = self.genotypes.frequencies(matched, threads)
         return self.target
+
+    @cached_property
+    def _by_ids_positions(self) -> KeyIndex:
+        spread = self.variants[:: self.variants.height // 1000 + 1]
+        variants = (
+            self.variants if (positions_in_ids(spread["variant"]) != spread["pos"]).any() else spread.clear()
+        )
+        places = self.places_of(variants["chrom"], positions_in_ids(variants["variant"]))
+        return KeyIndex(np.maximum(places, 0).view(np.uint64))
 
     @cached_property
     def _covered(self) -> tuple[Ints, Ints]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from omicmr.base.types import Ints
 from omicmr.data.liftover import Chain, reverse_complement
-from omicmr.data.variants import positions_in_ids
+from omicmr.data.variants import LAST_POSITION, positions_in_ids
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import find_pairs, with_variant_columns
 from omicmr.loci.reference import NOWHERE, Reference
@@ -19,7 +19,7 @@ _AS_GOOD_UNMOVED, _AS_GOOD = 0.8, 0.95
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    way: Literal["position", "positions in ids", "id", "chain"]
+    way: Literal["position", "positions in ids", "the reference's ids", "id", "chain"]
     chain: Chain | None = None
 
     @property
@@ -41,10 +41,18 @@ class Route:
             sites = lifted.with_columns(chrom=chrom, pos=pl.when(pl.col("chrom") == chrom).then("pos"))
         elif self.way == "positions in ids":
             sites = sites.with_columns(pos=positions_in_ids(sites["variant"]))
+        elif self.way == "the reference's ids":
+            sites = _with_places(
+                sites, reference.places_by_ids_positions(reference.places_of(chrom, sites["pos"]))
+            )
         return sites, reference.covered(reference.places_of(chrom, sites["pos"]))
 
     def describe(self, label: str, reference: Reference) -> str:
-        how = {"positions in ids": "the positions in its ids", "id": "their ids and alleles"}
+        how = {
+            "positions in ids": "the positions in its ids",
+            "the reference's ids": "the positions in the other's ids",
+            "id": "their ids and alleles",
+        }
         means = f"lifting with {self.chain.label}" if self.chain else how[self.way]
         return f"{label} is on another genome build than {reference.label}, so its variants were matched by {means}."
 
@@ -65,13 +73,28 @@ def _on_the_references_strand(sites: pl.DataFrame, places: Ints) -> pl.DataFrame
     )
 
 
-BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID = Route("position"), Route("positions in ids"), Route("id")
+def _with_places(sites: pl.DataFrame, places: Ints) -> pl.DataFrame:
+    return sites.with_columns(pos=pl.Series(places & LAST_POSITION).set(pl.Series(places == NOWHERE), None))
+
+
+BY_POSITION, BY_ID = Route("position"), Route("id")
 
 
 def routes_with(chain: Chain | None) -> list[Route]:
     """In order of preference. A chain serves in either direction."""
     lifts = [] if chain is None else [Route("chain", chain), Route("chain", chain.inverse())]
-    return [BY_POSITION, BY_POSITIONS_IN_IDS, BY_ID, *lifts]
+    return [BY_POSITION, Route("positions in ids"), Route("the reference's ids"), BY_ID, *lifts]
+
+
+def on_the_references_build(
+    variants: pl.DataFrame, sample: Ints, label: str, reference: Reference, routes: list[Route]
+) -> tuple[pl.DataFrame, list[str]]:
+    """The variants of a cohort or of an LD matrix, and a note if they had to be moved."""
+    full, everyone = with_variant_columns(variants), np.arange(len(sample))
+    (route,) = choose_routes(full[sample], everyone, 0 * everyone, 1, reference, routes)
+    if route is BY_POSITION:
+        return variants, []
+    return _with_places(*route.move(full, reference))[variants.columns], [route.describe(label, reference)]
 
 
 def choose_routes(
@@ -84,7 +107,7 @@ def choose_routes(
     found = np.zeros((len(routes), n_owners))
     for number, route in enumerate(routes):
         moved, places = route.move(sites, reference)
-        pairs = find_pairs(with_variant_columns(moved), reference.target_at(places, None), route.match_by)
+        pairs = find_pairs(moved, reference.target_at(places, None), route.match_by)
         shared, fits = np.zeros((2, sites.height), bool)
         shared[pairs.row], fits[pairs.row[pairs.relation != Relation.DIFFERENT]] = True, True
         fits &= places != NOWHERE
