@@ -3,17 +3,20 @@
 use nalgebra::{DMatrix, DVector};
 use rustc_hash::FxHashSet;
 
-use super::exposures::Exposures;
+use super::exposures::{Candidate, Exposures};
 use super::positions::{Bin, Place, bins};
 use super::reduction::Seen;
 use super::region::{Component, Gene, Position, Site};
-use super::signals::Signals;
+use super::signals::{Signal, Signals};
 use crate::ld::Ld;
 
 /// How many bins are kept by their posterior and by their prior.
 const HOT_BINS: (usize, usize) = (3, 2);
 const COLD_BINS: (usize, usize) = (1, 2);
 const SIGNAL_BINS: usize = 3;
+/// A site's variants are told apart by a signal of which one of them explains this share, and
+/// otherwise by what the signals leave.
+const MIN_EXPLAINED: f64 = 0.5;
 /// The share of proposals that follow the exposures alone.
 const PRIOR_PROPOSALS: f64 = 0.3;
 /// Makes up for correlations that were rounded.
@@ -113,10 +116,19 @@ pub fn component(
 }
 
 fn positions(site: &Seen, outcome: &Signals, columns: &mut Columns) -> Vec<Position> {
-    let scores = site
+    let may_explain = |signal: &&Signal| {
+        let explains = |one: &Candidate| signal.scores[one.variant].powi(2);
+        site.candidates
+            .iter()
+            .map(explains)
+            .any(|own| own > MIN_EXPLAINED * signal.explained)
+    };
+    let tied = site
         .ties
-        .first()
-        .map_or(&outcome.scores, |&at| &outcome.signals[at].scores);
+        .iter()
+        .map(|&at| &outcome.signals[at])
+        .find(may_explain);
+    let scores = tied.map_or(&outcome.scores, |signal| &signal.scores);
     let places = site.candidates.iter().map(|one| Place {
         variant: one.variant,
         sign: one.sign,
@@ -127,20 +139,13 @@ fn positions(site: &Seen, outcome: &Signals, columns: &mut Columns) -> Vec<Posit
     let kept = bins(places.collect(), by_posterior, by_prior);
     let share = |bin: &Bin| PRIOR_PROPOSALS * bin.prior + (1.0 - PRIOR_PROPOSALS) * bin.posterior;
     let total: f64 = kept.iter().map(share).sum();
-    // What the worst-fitting bins held goes to the last that is kept, unless it would flatter the site.
-    let lost = (1.0 - kept.iter().map(|bin| bin.weight).sum::<f64>()).max(0.0);
-    let position = |(at, bin): (usize, &Bin)| Position {
+    let position = |bin: &Bin| Position {
         column: columns.add(bin),
         sign: bin.representative.sign,
-        prior: bin.weight
-            + if at + 1 == kept.len() {
-                lost.min(bin.weight)
-            } else {
-                0.0
-            },
+        prior: bin.weight,
         proposal: share(bin) / total,
     };
-    kept.iter().enumerate().map(position).collect()
+    kept.iter().map(position).collect()
 }
 
 /// The LD and z-scores of `variants`, less what the `others` explain of them.

@@ -3,6 +3,8 @@
 //! Variants that fit the outcome about equally well form a bin. One member stands for the bin, with
 //! a weight that keeps the bin's sum of prior times likelihood exact.
 
+use super::chain::pick;
+
 /// In the outcome's log likelihood.
 const BIN_WIDTH: f64 = 1.0;
 /// A bin with a smaller share of both the prior and the posterior is dropped.
@@ -59,15 +61,28 @@ pub fn bins(mut places: Vec<Place>, by_posterior: usize, by_prior: usize) -> Vec
     };
     let least_posterior = least_kept(|bin| bin.posterior, by_posterior);
     let least_prior = least_kept(|bin| bin.prior, by_prior);
-    // A dropped bin's prior goes to the next that fits worse, which cannot flatter the site.
+    let is_wanted = |bin: &Bin| bin.posterior >= least_posterior || bin.prior >= least_prior;
+    // A dropped bin's prior goes to the next that fits worse, which cannot flatter the site. So one
+    // more is kept if much lies beyond the last: the one in the middle of that tail.
+    let end = all.iter().rposition(is_wanted).map_or(0, |last| last + 1);
+    let tail: Vec<f64> = all[end..].iter().map(|bin| bin.prior).collect();
+    let beyond: f64 = tail.iter().sum();
+    let last = match by_prior > 0 && beyond > MIN_SHARE {
+        true => end + pick(tail.into_iter(), beyond / 2.0),
+        false => end.saturating_sub(1),
+    };
+    let after: f64 = all.iter().skip(last + 1).map(|bin| bin.prior).sum();
     let (mut kept, mut carried) = (Vec::<Bin>::new(), 0.0);
-    for mut bin in all {
-        if bin.posterior >= least_posterior || bin.prior >= least_prior {
-            bin.weight += std::mem::take(&mut carried);
-            kept.push(bin);
-        } else {
-            carried += bin.prior * prior_total;
+    for (at, mut bin) in all.into_iter().enumerate().take(last + 1) {
+        if at >= end && at == last {
+            carried += after;
+        } else if !is_wanted(&bin) {
+            carried += bin.prior;
+            continue;
         }
+        bin.weight += carried * prior_total;
+        bin.prior += std::mem::take(&mut carried);
+        kept.push(bin);
     }
     kept
 }

@@ -14,6 +14,8 @@ const MAX_RATE: f64 = 0.5;
 /// How many effects the stated mixture of scales counts for, and that of all kinds for each kind.
 const STATED_SCALES: f64 = 8.0;
 const POOLED_SCALES: f64 = 30.0;
+/// The share of the stated mixture that always stays, so that no size of effect is ruled out.
+const KEPT_SCALES: f64 = 0.05;
 
 /// For each [`Kind`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -107,7 +109,10 @@ impl Priors {
             all += counts.0[kind] + stated.scales[kind] * Lanes::splat(STATED_SCALES / 4.0);
         }
         let pooled = dirichlet(all) * Lanes::splat(POOLED_SCALES);
-        self.scales = counts.0.map(|own| dirichlet(pooled + own));
+        for ((scales, own), stated) in self.scales.iter_mut().zip(counts.0).zip(stated.scales) {
+            let learned = dirichlet(pooled + own);
+            *scales = learned + (stated - learned) * Lanes::splat(KEPT_SCALES);
+        }
     }
 
     pub(super) fn add_share(&mut self, other: &Priors, share: f64) {
