@@ -29,6 +29,7 @@ WINDOWS = 16
 LOCUS_SPACING, LOCI_PER_CHROMOSOME = 10_000_000, 20
 # A causal gene can be found if it has several eQTLs and moves the outcome by this many SEs.
 FINDABLE_Z = 5
+_BED_CODES = np.array([3, 2, 0], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,8 @@ VARIATIONS = {name: replace(CrowdedDesign(), **changes) for name, changes in _CH
 class Window:
     """Consecutive common variants of the population."""
 
-    def __init__(self, places: Ints, r: Floats) -> None:
-        self.places, self.r = places, r
+    def __init__(self, places: Ints, r: Floats, variants: pl.DataFrame) -> None:
+        self.places, self.r, self.variants = places, r, variants
         self.root = np.linalg.cholesky(r + 1e-8 * np.eye(len(r))).astype(np.float32)
         self.ld_score = float((r**2).sum() / len(r))
 
@@ -126,13 +127,28 @@ class Population:
         self.genotypes = genotypes.subset(variants=common[used])
         self.frequencies = frequencies[common[used]]
         places = np.searchsorted(used, starts)[:, None] + np.arange(variants)
-        self.windows = [Window(own, self.genotypes.ld(own, threads)) for own in places]
+        table = self.genotypes.variant_table.with_row_index("row").cast({"row": pl.Int64})
+        self.windows = [Window(own, self.genotypes.ld(own, threads), table.slice(own[0], variants)) for own in places]
         counts = self.genotypes.read(threads=threads)
-        self.counts: NDArray[np.int8] = np.nan_to_num(np.round(counts), nan=-1).astype(np.int8)
+        filled = np.where(np.isnan(counts), 2 * self.frequencies, counts)
+        # Variants by people.
+        self.counts: NDArray[np.int8] = np.ascontiguousarray(np.round(filled).T, np.int8)
+        self.people = len(counts)
 
-    def draw_people(self, people: int, random: np.random.Generator, places: Ints | None = None) -> Genotypes:
-        counts = self.counts if places is None else self.counts[:, places]
-        return Genotypes(counts[random.integers(len(counts), size=people)])
+    def ld_of(self, drawn: Ints) -> Ld:
+        """Of a reference of these people."""
+        return Ld.from_genotypes(Genotypes(self.counts[:, drawn].T))
+
+    def calls(self, drawn: Ints, places: Ints) -> NDArray[np.uint8]:
+        """These people's genotypes, a row for each variant, coded as in a .bed file."""
+        codes = _BED_CODES[self.counts[places]][:, np.resize(drawn, -(-len(drawn) // 4) * 4)]
+        return np.asarray(codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6)
+
+    def genetic_values(self, places: Ints, effects: Floats) -> Floats:
+        """Each person's, from effects on standardised allele counts."""
+        counts = self.counts[places[effects != 0]].astype(float)
+        standardised = (counts - counts.mean(axis=1, keepdims=True)) / counts.std(axis=1, keepdims=True)
+        return np.asarray(effects[effects != 0] @ standardised)
 
 
 @dataclass(frozen=True)
@@ -140,6 +156,7 @@ class SimulatedLocus:
     """`effects` are the variants' joint effects on the outcome, and `truth` has a row for each exposure."""
 
     locus: Locus
+    outcome: Marginals
     window: Window
     typed: Ints
     effects: Floats
@@ -188,16 +205,13 @@ def _locus(
     names = [
         f"{gene}@T{at % design.tissues + 1}" if design.tissues > 1 else gene for at, gene in enumerate(genes)
     ]
+    stack = _marginals(z[:-1, typed], design.exposure_people, frequencies)
     exposures = [
-        replace(
-            Exposure.of(name, _marginals(own[typed], design.exposure_people, frequencies)),
-            trait=gene,
-            gene=gene,
-        )
-        for name, gene, own in zip(names, genes, z, strict=False)
+        replace(Exposure.of(name, stack.traits(at)), trait=gene, gene=gene)
+        for at, (name, gene) in enumerate(zip(names, genes, strict=True))
     ]
     outcome = _marginals(z[-1:, typed], design.outcome_people, frequencies)
-    variants = _variants(population, window.places[typed], number)
+    variants = _variants(window, typed, number)
     positions = variants["pos"].to_numpy()
     ld = reference.take(window.places[typed]).with_positions(positions)
     truth = []
@@ -216,7 +230,7 @@ def _locus(
             }
         )
     locus = Locus(variants, positions, ld, exposures, Outcomes.of([OUTCOME], outcome))
-    return SimulatedLocus(locus, window, typed, effects, truth)
+    return SimulatedLocus(locus, outcome.traits(0), window, typed, effects, truth)
 
 
 def _eqtl_weights(design: CrowdedDesign, r: Floats, random: np.random.Generator) -> Floats:
@@ -258,15 +272,11 @@ def _marginals(z: Floats, people: int, frequencies: Floats) -> Marginals:
     return Marginals.from_z(z / np.sqrt(np.maximum(1 - z**2 / people, 0.05)), people, frequencies)
 
 
-def _variants(population: Population, places: Ints, number: int) -> pl.DataFrame:
+def _variants(window: Window, typed: Ints, number: int) -> pl.DataFrame:
     chrom, slot = divmod(number, LOCI_PER_CHROMOSOME)
-    table = population.genotypes.variant_table[places]
-    start = (slot + 1) * LOCUS_SPACING - table["pos"][0]
-    return table.select(
-        variant=pl.format("L{}_{}", pl.lit(number + 1), pl.lit(pl.Series(places))),
+    table = window.variants.with_columns(
+        variant=f"L{number + 1}_" + pl.col("row").cast(pl.String),
         chrom=pl.lit(str(chrom + 1)),
-        pos=pl.col("pos") + start,
-        effect_allele="effect_allele",
-        other_allele="other_allele",
-        row=pl.lit(pl.Series(places)),
+        pos=pl.col("pos") - pl.first("pos") + (slot + 1) * LOCUS_SPACING,
     )
+    return table if len(typed) == table.height else table[typed]

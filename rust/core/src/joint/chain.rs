@@ -57,8 +57,8 @@ pub struct Visits {
 pub struct Chain<'a> {
     component: &'a Component,
     background: f64,
-    /// Direct effects that explain less are counted, not by what is seen, but by what is expected.
-    detected: f64,
+    /// The χ² from which a term counts towards the priors.
+    least_counted: f64,
     residuals: Residuals,
     genes: Vec<GeneState>,
     direct: Shape,
@@ -79,7 +79,7 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(component: &'a Component, background: f64, detected_z: f64) -> Self {
+    pub fn new(component: &'a Component, background: f64, least_counted: f64) -> Self {
         let (columns, genes) = (component.z.len(), &component.genes);
         let mut site_weights = vec![[0.0; 2]; columns];
         for site in &component.sites {
@@ -97,7 +97,7 @@ impl<'a> Chain<'a> {
         Chain {
             component,
             background,
-            detected: detected_z.powi(2) / background,
+            least_counted,
             residuals: Residuals::new(columns, max_support),
             genes: genes.iter().map(GeneState::new).collect(),
             direct: Shape::new(DMatrix::identity(1, 1)),
@@ -158,7 +158,8 @@ impl<'a> Chain<'a> {
         }
         for term in self.slots.iter().flatten() {
             if let Some(kind) = self.counted_kind(term, odds, random) {
-                counts.0[kind as usize].0[term.scale] += 1.0;
+                counts.0[kind as usize].0[term.scale] +=
+                    f64::from(term.explained >= self.least_counted);
                 self.explained[kind as usize] += f64::from(is_kept) * term.explained;
             }
         }
@@ -338,7 +339,7 @@ impl<'a> Chain<'a> {
         match random.random::<f64>() * (all + anywhere) {
             target if target < counted => Some(Kind::Eqtl),
             target if target < all => None,
-            _ => (term.explained >= self.detected).then_some(Kind::Variant),
+            _ => Some(Kind::Variant),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The prior of the terms, and its own posterior given how many of each kind are in the model.
 
+use std::f64::consts::PI;
+
 use rand_distr::{Distribution, Gamma};
 
 use super::{KINDS, Kind, SCALES};
 use crate::random::Stream;
 use crate::simd::Lanes;
-use crate::special::log_normal_tail;
 
 /// Outcomes differ widely in how many effects they have, and less in the shares of the kinds.
 const LEVEL_SHAPE: f64 = 0.5;
@@ -24,19 +25,21 @@ pub struct Priors {
     pub scales: [Lanes; 4],
 }
 
-/// The terms in the model, by kind and scale.
+/// The terms in the model that are strong enough to be seen, by kind and scale.
+///
+/// Weaker ones teach little and could mislead: their rivals are not all listed, and they cannot be
+/// told from a polygenic background.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts(pub [Lanes; 4]);
 
-/// The terms that could be in the model.
+/// The terms that could be in the model, by kind, each counted by its weight.
 #[derive(Default)]
 pub(super) struct Opportunities {
-    /// By kind. Those of variants are counted by `detectable`.
     terms: [f64; 4],
-    /// The sum of the terms' squared weights.
+    /// The sums of the squared weights.
     squares: [f64; 4],
-    /// The variants at which an effect of each scale would have been seen.
-    detectable: Lanes,
+    /// Those at which an effect of each scale would have been seen.
+    detectable: [Lanes; 4],
 }
 
 impl Counts {
@@ -48,18 +51,42 @@ impl Counts {
     }
 }
 
-impl Opportunities {
-    pub fn add(&mut self, kind: Kind, weight: f64) {
-        self.terms[kind as usize] += weight;
-        self.squares[kind as usize] += weight * weight;
+/// The probability at each scale that a term's effects explain a χ² of `least`, in units of the
+/// `noise`. Each of its `effects` has an equal share of the scale's variance.
+pub(super) fn detection(effects: usize, least: f64, noise: f64) -> Lanes {
+    Lanes::from_fn(|i| {
+        let information = SCALES.0[i].powi(2) / (effects as f64 * noise);
+        chi2_tail(least / information, effects)
+    })
+}
+
+fn chi2_tail(chi2: f64, dof: usize) -> f64 {
+    let half = chi2 / 2.0;
+    let (mut tail, mut order, mut term) = match dof % 2 {
+        0 => (0.0, 0.0, (-half).exp()),
+        _ => (
+            libm::erfc(half.sqrt()),
+            0.5,
+            2.0 * (half / PI).sqrt() * (-half).exp(),
+        ),
+    };
+    for _ in 0..dof / 2 {
+        tail += term;
+        order += 1.0;
+        term *= half / order;
     }
-    pub fn add_variants(&mut self, variants: f64, detected_z: f64, background: f64) {
-        let seen = |i: usize| {
-            let sd = (background + SCALES.0[i].powi(2)).sqrt();
-            2.0 * variants * log_normal_tail(detected_z / sd).exp()
+    tail
+}
+
+impl Opportunities {
+    pub fn add(&mut self, kind: Kind, weight: f64, detection: Lanes) {
+        self.terms[kind as usize] += weight;
+        self.squares[kind as usize] += if kind == Kind::Variant {
+            0.0
+        } else {
+            weight * weight
         };
-        self.terms[Kind::Variant as usize] += variants;
-        self.detectable += Lanes::from_fn(seen);
+        self.detectable[kind as usize] += detection * Lanes::splat(weight);
     }
 }
 
@@ -86,9 +113,8 @@ impl Priors {
         let mut gamma = |shape: f64| {
             Gamma::new(shape.max(1e-2), 1.0).map_or(1.0, |gamma| gamma.sample(random).max(1e-12))
         };
-        let variant = Kind::Variant as usize;
-        let mut tried = opportunities.terms;
-        tried[variant] = (opportunities.detectable * self.scales[variant]).sum();
+        let tried: [f64; 4] =
+            std::array::from_fn(|kind| (opportunities.detectable[kind] * self.scales[kind]).sum());
         let found = counts.0.map(Lanes::sum);
         let expected: f64 = tried.iter().zip(self.rates).map(|(n, rate)| n * rate).sum();
         *level = gamma(LEVEL_SHAPE + found.iter().sum::<f64>()) / (LEVEL_SHAPE + expected / *level);
@@ -97,9 +123,11 @@ impl Priors {
             let factor = gamma(KIND_SHAPE + found[kind]) / (KIND_SHAPE + mean * tried[kind]);
             *rate = (mean * factor).min(MAX_RATE);
         }
-        // The direct effects that were too weak to be seen still count towards the scales.
-        let unseen = Lanes::splat(opportunities.terms[variant]) - opportunities.detectable;
-        counts.0[variant] += unseen * self.scales[variant] * Lanes::splat(self.rates[variant]);
+        // The effects that were too weak to be seen count towards the scales as they are expected.
+        for (kind, counts) in counts.0.iter_mut().enumerate() {
+            let unseen = Lanes::splat(opportunities.terms[kind]) - opportunities.detectable[kind];
+            *counts += unseen * self.scales[kind] * Lanes::splat(self.rates[kind]);
+        }
         let mut dirichlet = |shapes: Lanes| {
             let draws = Lanes(shapes.0.map(&mut gamma));
             draws * Lanes::splat(draws.sum().recip())

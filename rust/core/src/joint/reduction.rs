@@ -49,7 +49,8 @@ pub fn reduce(exposures: &Exposures, ld: &impl Ld, z: &[f64], path: Path) -> Res
     let background = outcome.scores.iter().map(|z| z * z).sum::<f64>() / variants.max(1.0);
     let mut region = Region {
         variants,
-        detected_z: min_z * outcome.noise.sqrt(),
+        detected_z: min_z,
+        noise: outcome.noise,
         pairs: Vec::new(),
         lone: Vec::new(),
         components: Vec::new(),

@@ -36,6 +36,8 @@ stored! {
         /// How many variants the outcome has, and the |z| at which their signals were seen.
         variants: f64,
         detected_z: f64,
+        /// The variance of its z-scores that the error of the LD brings.
+        noise: f64,
         pairs: Vec<Pair>,
         lone: Vec<Lone>,
         components: Vec<Component>,

@@ -7,9 +7,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::chain::{Chain, pick};
-use super::priors::{Counts, Opportunities, Priors};
+use super::priors::{Counts, Opportunities, Priors, detection};
 use super::region::{Component, Gene, Lone, Region};
-use super::{Kind, SCALES};
+use super::{Kind, MAX_SIGNALS, SCALES};
 use crate::random::{Stream, stream};
 use crate::simd::{Lanes, Path, Simd};
 use crate::{Control, Result, dispatch};
@@ -64,7 +64,7 @@ pub fn weigh(
     let mut opportunities = Opportunities::default();
     inputs
         .iter()
-        .for_each(|input| add_opportunities(input, &mut opportunities));
+        .for_each(|input| input.add_opportunities(&mut opportunities));
     let mut states: Vec<State> = inputs.iter().map(State::new).collect();
     let (mut priors, mut mean, mut random) = (plan.priors, Priors::default(), stream(seed, 0));
     let mut level = 1.0;
@@ -122,19 +122,40 @@ pub fn weigh(
     })
 }
 
-fn add_opportunities(input: &Input, opportunities: &mut Opportunities) {
-    let region = &input.region;
-    opportunities.add_variants(region.variants, region.detected_z, input.background);
-    let mut add = |kind: Kind, weight: f64| opportunities.add(kind, weight);
-    let lone = region.lone.iter().filter(|term| term.kind != Kind::Variant);
-    lone.for_each(|term| add(term.kind, term.weight));
-    for component in &region.components {
-        for gene in component.genes.iter().filter(|gene| gene.is_reported) {
-            add(Kind::Gene, gene.weight);
-            add(Kind::Hidden, gene.weight);
+impl Input {
+    /// The χ², over the variance of all noise, from which a term counts towards the priors.
+    fn least_counted(&self) -> f64 {
+        self.region.detected_z.powi(2)
+    }
+
+    fn add_opportunities(&self, opportunities: &mut Opportunities) {
+        let (region, mut known) = (&self.region, [None; MAX_SIGNALS + 1]);
+        let mut add = |kind: Kind, weight: f64, effects: usize| {
+            let effects = if kind == Kind::Hidden {
+                effects.clamp(1, MAX_SIGNALS)
+            } else {
+                1
+            };
+            let find = || {
+                detection(
+                    effects,
+                    self.least_counted(),
+                    region.noise * self.background,
+                )
+            };
+            opportunities.add(kind, weight, *known[effects].get_or_insert_with(find));
+        };
+        add(Kind::Variant, region.variants, 1);
+        let lone = region.lone.iter().filter(|term| term.kind != Kind::Variant);
+        lone.for_each(|term| add(term.kind, term.weight, term.effects));
+        for component in &region.components {
+            for gene in component.genes.iter().filter(|gene| gene.is_reported) {
+                add(Kind::Gene, gene.weight, 1);
+                add(Kind::Hidden, gene.weight, gene.sites.len());
+            }
+            let sites = component.sites.iter().filter(|site| site.is_counted);
+            sites.for_each(|site| add(Kind::Eqtl, site.weight, 1));
         }
-        let sites = component.sites.iter().filter(|site| site.is_counted);
-        sites.for_each(|site| add(Kind::Eqtl, site.weight));
     }
 }
 
@@ -144,24 +165,25 @@ struct LoneState<'a> {
     present: Lanes,
     absent: f64,
     explained: f64,
+    /// 1 at the scales at which it counts towards the priors.
+    is_counted: Lanes,
     visits: f64,
 }
 
 impl<'a> LoneState<'a> {
-    fn new(term: &'a Lone, background: f64) -> Self {
+    fn new(term: &'a Lone, background: f64, least_counted: f64) -> Self {
         let explained = term.explained / background;
         let offset = (0.5 * explained - 300.0).max(0.0);
-        let log_bf = |i: usize| {
-            let information = SCALES.0[i].powi(2) * term.information / background;
-            let gain = explained * information / (1.0 + information);
-            0.5 * (gain - term.effects as f64 * information.ln_1p())
-        };
+        let information = SCALES * SCALES * Lanes::splat(term.information / background);
+        let gain = |i: usize| explained * information.0[i] / (1.0 + information.0[i]);
+        let log_bf = |i: usize| 0.5 * (gain(i) - term.effects as f64 * information.0[i].ln_1p());
         let offset = offset.min(log_bf(SCALES.0.len() - 1).max(0.0));
         LoneState {
             term,
             present: Lanes::from_fn(|i| term.weight * (log_bf(i) - offset).exp()),
             absent: (-offset).exp(),
             explained,
+            is_counted: Lanes::from_fn(|i| f64::from(gain(i) >= least_counted)),
             visits: 0.0,
         }
     }
@@ -181,14 +203,14 @@ impl<'a> State<'a> {
             background,
             seed,
         } = input;
-        let chain = |component| Chain::new(component, *background, region.detected_z);
+        let chain = |component| Chain::new(component, *background, input.least_counted());
         State {
             region,
             chains: region.components.iter().map(chain).collect(),
             lone: region
                 .lone
                 .iter()
-                .map(|term| LoneState::new(term, *background))
+                .map(|term| LoneState::new(term, *background, input.least_counted()))
                 .collect(),
             random: stream(*seed, 0),
         }
@@ -205,9 +227,13 @@ impl<'a> State<'a> {
             let present = weights.sum();
             let total = present + one.absent;
             one.visits += f64::from(is_kept) * present / total;
+            if one.is_counted == Lanes::ZERO {
+                continue;
+            }
             let target = self.random.random::<f64>() * total;
             if target < present {
-                counts.0[kind].0[pick(weights.0.into_iter(), target)] += 1.0;
+                let scale = pick(weights.0.into_iter(), target);
+                counts.0[kind].0[scale] += one.is_counted.0[scale];
             }
         }
     }

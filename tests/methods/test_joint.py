@@ -1,0 +1,192 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from omicmr import InputError, Ld, Marginals
+from omicmr.methods.joint import SCALES, JointPriors, JointSettings, joint_model
+from omicmr.methods.joint.stages import Candidate, FineMappedExposures, weigh
+from tests.reference import joint as twin
+
+RATES = {"gene": 0.05, "hidden": 0.02, "eqtl": 0.03, "variant": 0.002}
+FIXED = JointSettings(
+    JointPriors(**RATES, scales=[scale == 7 for scale in SCALES]),
+    learn=False,
+    overlap=0,
+    background=1,
+    heterogeneity=0,
+    sweeps=20_000,
+)
+
+
+def decaying(variants, decay):
+    places = np.arange(variants)
+    return decay ** np.abs(places[:, None] - places)
+
+
+def at(variants, **effects):
+    """`at(5, v1=2)` is a vector of 5 with 2 at place 1."""
+    vector = np.zeros(variants)
+    vector[[int(name[1:]) for name in effects]] = list(effects.values())
+    return vector
+
+
+def locus(weights, effects, r, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(len(weights) + 1, len(r))) @ np.linalg.cholesky(r).T
+    z = np.vstack([weights, effects]) @ r + noise
+    return Marginals(z[:-1], 1), Marginals(z[-1], 1)
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        {"v1": 6, "v6": -3},
+        {"v1": 6},
+        {"v1": 6, "v6": 3},
+        {"v1": 5, "v10": 4},
+        {"v6": -3},
+        {"v3": 6},
+        {"v1": 1},
+    ],
+)
+def test_the_sampler_gives_the_exact_posterior(effects):
+    r = decaying(12, 0.5)
+    weights = np.array([at(12, v1=200, v6=-100), at(12, v1=150, v10=150)])
+    z = r @ at(12, **effects)
+    exact = twin.gene_probabilities(z, r, [[(1, w)] for w in weights], RATES, 7)
+    fit = joint_model(Marginals(weights @ r, 1), Marginals(z, 1), Ld(r, 0), FIXED)
+    np.testing.assert_allclose(fit.pip, exact, atol=0.02)
+
+
+@pytest.mark.parametrize("acting", [5, 6, 8])
+def test_an_uncertain_position_is_summed_over(acting):
+    r = decaying(12, 0.96)
+    exposure_z, z = 7 * r[5], 7 * r[acting]
+    alpha = np.exp(exposure_z**2 / 2) / np.exp(exposure_z**2 / 2).sum()
+    exact = twin.gene_probabilities(z, r, [list(zip(alpha, np.eye(12), strict=True))], RATES, 7, 2)
+    fit = joint_model(Marginals(exposure_z[None], 1), Marginals(z, 1), Ld(r, 0), FIXED)
+    np.testing.assert_allclose(fit.pip, exact, atol=0.03)
+
+
+def test_the_short_cut_for_a_quiet_gene_is_as_right_as_the_exact_posterior():
+    r, weights = decaying(12, 0.5), np.array([at(12, v1=200, v6=-100), at(12, v1=150, v10=150)])
+    for seed in range(8):
+        z = np.linalg.cholesky(r) @ np.random.default_rng(seed).normal(size=12)
+        exact = twin.gene_probabilities(z, r, [[(1, w)] for w in weights], RATES, 7, 2)
+        fit = joint_model(Marginals(weights @ r, 1), Marginals(z, 1), Ld(r, 0), FIXED)
+        np.testing.assert_allclose(fit.pip, exact, atol=0.01)
+
+
+R = decaying(300, 0.9)
+WEIGHTS = np.array([at(300, v40=20, v140=-14, v250=10), at(300, v40=25, v200=12), at(300, v90=15), np.zeros(300)])
+
+
+def test_the_causal_gene_is_told_from_its_bystander():
+    fit = joint_model(*locus(WEIGHTS, 0.5 * WEIGHTS[0], R), Ld(R, 0))
+    assert fit.pip[0] > 0.95
+    assert fit.pip[1:3].max() < 0.05
+    assert np.isnan(fit.pip[3])
+    assert fit.n_signals.tolist() == [3, 2, 1, 0]
+    assert fit.explained_by_genes > 0.9
+
+
+def test_one_eqtl_leaves_the_gene_level_with_another_route():
+    fit = joint_model(*locus(WEIGHTS, WEIGHTS[2], R), Ld(R, 0))
+    assert fit.pip[2] == pytest.approx(0.5, abs=0.1)
+    assert fit.pip[2] + fit.other_route[2] > 0.95
+
+
+def test_the_tissues_of_a_gene_share_its_prior():
+    exposures, outcome = locus(np.repeat(WEIGHTS[2:3], 8, axis=0), WEIGHTS[2], R)
+    as_tissues = joint_model(exposures, outcome, Ld(R, 0), genes=["A"] * 8).pip.sum()
+    assert as_tissues == pytest.approx(0.5, abs=0.1)
+    assert joint_model(exposures, outcome, Ld(R, 0)).pip.sum() > 0.65
+
+
+def test_two_tags_of_an_untyped_variant_are_not_two_instruments():
+    typed, weights = np.arange(300) != 90, at(300, v90=60)
+    exposures, outcome = locus([weights], weights / 2, R)
+    fit = joint_model(exposures.take(typed), outcome.take(typed), Ld(R[np.ix_(typed, typed)], 0))
+    assert fit.n_signals[0] == 2
+    assert fit.pip[0] < 0.7
+
+
+def test_a_small_reference_does_not_turn_one_signal_into_proportional_ones():
+    weights, highest = at(300, v90=100), {0: [], 300: []}
+    for seed in range(5):
+        sample = np.random.default_rng(seed).normal(size=(300, 300)) @ np.linalg.cholesky(R).T
+        for people, pips in highest.items():
+            fit = joint_model(*locus([weights], weights / 2, R, seed), Ld(np.corrcoef(sample.T), people))
+            pips.append(fit.pip[0])
+    assert max(highest[300]) < 0.7 < 0.95 < max(highest[0])
+
+
+def test_alleles_order_units_and_threads_change_nothing():
+    exposures, outcome = locus(WEIGHTS, 0.25 * WEIGHTS[0] + WEIGHTS[2] / 2, R)
+    random = np.random.default_rng(0)
+    signs, order = random.choice([-1, 1], 300), random.permutation(300)
+    first = joint_model(exposures, outcome, Ld(R, 2000), threads=1)
+    changed = (Marginals((7 * one.beta * signs)[..., order], 7) for one in (exposures, outcome))
+    second = joint_model(*changed, Ld((R * np.outer(signs, signs))[np.ix_(order, order)], 2000), threads=2)
+    np.testing.assert_allclose(second.pip, first.pip, atol=1e-5)
+
+
+def test_priors_are_learned_from_many_loci():
+    ld, learned = Ld(R, 0), {}
+    for name, effects in (("gene", 0.5 * WEIGHTS[0]), ("eqtl", at(300, v140=9))):
+        loci = [locus(WEIGHTS[:3], effects * (seed % 3 == 0), R, seed) for seed in range(60)]
+        fits = [joint_model(*zip(*loci, strict=True), [ld] * 60, threads=count) for count in (1, 2)]
+        assert fits[0].pip.tolist() == fits[1].pip.tolist()
+        learned[name] = fits[0].priors
+    assert learned["gene"].gene == pytest.approx(20 / 180, rel=0.4)
+    assert learned["eqtl"].eqtl == pytest.approx(20 / 300, rel=0.4)
+    assert max(learned["gene"].eqtl, learned["eqtl"].gene) < 0.02
+
+
+def test_overlap_and_a_polygenic_background_are_estimated():
+    random, r = np.random.default_rng(0), decaying(1000, 0.3)
+    errors = random.normal(size=(20, 2, 1000)) @ np.linalg.cholesky(r).T
+    exposures = [Marginals(15 * r[500] + own[:1], 1) for own in errors]
+    outcomes = [Marginals(0.6 * own[0] + own[1], 1) for own in errors]
+    fit = joint_model(exposures, outcomes, [Ld(r, 0)] * 20)
+    assert fit.overlap.mean() == pytest.approx(0.6 / np.sqrt(1.36), abs=0.03)
+    assert fit.background == pytest.approx(1 + 0.36 * 2 / 3, abs=0.06)
+
+
+def test_overlap_takes_the_shared_error_from_a_weak_eqtl():
+    exposures, outcome, ld = Marginals(3.9 * R[None, 90], 1), Marginals(3.5 * R[90], 1), Ld(R, 0)
+    apart, shared = (joint_model(exposures, outcome, ld, replace(FIXED, overlap=rho)).pip[0] for rho in (0, 0.9))
+    assert shared < apart / 2
+
+
+def test_an_outcome_may_lack_variants_or_whole_signals():
+    exposures, outcome = locus(WEIGHTS, 0.6 * WEIGHTS[0], R)
+    places = np.arange(300)
+    fit = joint_model(exposures, outcome.without((places > 230) | (abs(places - 90) < 20)), Ld(R, 0))
+    assert fit.pip[0] > 0.8
+    assert np.isnan(fit.pip[2])
+    assert np.isnan(joint_model(exposures, outcome.without(places >= 0), Ld(R, 0)).pip).all()
+
+
+def test_extreme_signals_and_ld_that_is_not_positive_definite_give_probabilities():
+    rounded = np.round(decaying(300, 0.99), 1)
+    exposures, outcome = locus(40 * WEIGHTS, 30 * WEIGHTS[0] - 50 * WEIGHTS[2], decaying(300, 0.99))
+    for r in (rounded, decaying(300, 0.99)):
+        pip = joint_model(exposures, outcome, Ld(r, 0)).pip[:3]
+        assert ((pip >= 0) & (pip <= 1)).all()
+
+
+def test_a_damaged_region_and_bad_settings_are_refused():
+    exposures, outcome = locus(WEIGHTS[:1], WEIGHTS[0], R)
+    ld, candidates = Ld(R, 0), [Candidate(np.arange(300), exposures.traits(0), "A")]
+    (reduced,) = FineMappedExposures(candidates, ld, FIXED, 1).reduce(outcome, ld, 1)
+    with pytest.raises(InputError, match="damaged"):
+        weigh([([(reduced.stored[:-9], 1.0, 0)], 0)], FIXED.priors, FIXED, 1, 1)
+    for make, words in (
+        (lambda: JointPriors(gene=0.7), "from 0 to 0.5"),
+        (lambda: JointPriors(scales=[1, 2]), "8 weights"),
+        (lambda: JointSettings(overlap=2), "from -1 to 1"),
+        (lambda: joint_model(exposures, outcome, Ld(np.eye(3))), "same variants"),
+    ):
+        with pytest.raises(InputError, match=words):
+            make()
