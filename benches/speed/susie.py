@@ -11,7 +11,10 @@ from tests.shared import SHARED
 
 
 def comparisons():
-    stats, fits = (pd.read_csv(SHARED / "oracles/susie" / name, sep="\t") for name in ("stats.tsv.gz", "fits.expected.tsv"))
+    stats, fits = (
+        pd.read_csv(SHARED / "oracles/susie" / name, sep="\t")
+        for name in ("stats.tsv.gz", "fits.expected.tsv")
+    )
     traits = [
         Marginals(*(stats[trait.replace("_", f"_{column}_")] for column in ("beta", "se")), n=5000)
         for trait in fits.trait

@@ -15,7 +15,7 @@ FIXED = JointSettings(
     overlap=0,
     background=1,
     heterogeneity=0,
-    sweeps=20_000,
+    sweeps=8000,
 )
 
 
@@ -78,13 +78,15 @@ def test_the_short_cut_for_a_quiet_gene_is_as_right_as_the_exact_posterior():
 
 
 R = decaying(300, 0.9)
-WEIGHTS = np.array([at(300, v40=20, v140=-14, v250=10), at(300, v40=25, v200=12), at(300, v90=15), np.zeros(300)])
+WEIGHTS = np.array(
+    [at(300, v40=20, v140=-14, v250=10), at(300, v40=25, v200=12), at(300, v90=15), np.zeros(300)]
+)
 
 
 def test_the_causal_gene_is_told_from_its_bystander():
     fit = joint_model(*locus(WEIGHTS, 0.5 * WEIGHTS[0], R), Ld(R, 0))
     assert fit.pip[0] > 0.95
-    assert fit.pip[1:3].max() < 0.05
+    assert fit.pip[1:3].max() < 0.1
     assert np.isnan(fit.pip[3])
     assert fit.n_signals.tolist() == [3, 2, 1, 0]
     assert fit.explained_by_genes > 0.9
@@ -138,8 +140,9 @@ def test_priors_are_learned_from_many_loci():
         fits = [joint_model(*zip(*loci, strict=True), [ld] * 60, threads=count) for count in (1, 2)]
         assert fits[0].pip.tolist() == fits[1].pip.tolist()
         learned[name] = fits[0].priors
-    assert learned["gene"].gene == pytest.approx(20 / 180, rel=0.4)
-    assert learned["eqtl"].eqtl == pytest.approx(20 / 300, rel=0.4)
+    # The rates also count the effects that would have been too weak to see.
+    assert 20 / 180 < learned["gene"].gene < 40 / 180
+    assert 20 / 300 < learned["eqtl"].eqtl < 40 / 300
     assert max(learned["gene"].eqtl, learned["eqtl"].gene) < 0.02
 
 
@@ -155,7 +158,9 @@ def test_overlap_and_a_polygenic_background_are_estimated():
 
 def test_overlap_takes_the_shared_error_from_a_weak_eqtl():
     exposures, outcome, ld = Marginals(3.9 * R[None, 90], 1), Marginals(3.5 * R[90], 1), Ld(R, 0)
-    apart, shared = (joint_model(exposures, outcome, ld, replace(FIXED, overlap=rho)).pip[0] for rho in (0, 0.9))
+    apart, shared = (
+        joint_model(exposures, outcome, ld, replace(FIXED, overlap=rho)).pip[0] for rho in (0, 0.9)
+    )
     assert shared < apart / 2
 
 

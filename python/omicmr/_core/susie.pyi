@@ -3,5 +3,5 @@ from typing import Any
 from omicmr.base.types import Floats
 
 def fit_susie(
-    ld: Any, z: Floats, sizes: Floats | None, weights: Floats, settings: Any, first_probe: float | None
+    ld: Any, z: Floats, sizes: Floats | None, weights: Floats, settings: Any, probes: list[float] | None
 ) -> dict[str, Any]: ...

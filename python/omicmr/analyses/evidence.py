@@ -23,12 +23,15 @@ _COLUMNS = (
 )
 
 
-def with_verdicts(pairs: pl.DataFrame, tested: int) -> pl.DataFrame:
-    """Adds `verdict` to some of the joint model's pairs, of which the run has `tested`."""
+def with_verdicts(pairs: pl.DataFrame, tested: int, causal_pip: float) -> pl.DataFrame:
+    """Adds `verdict` to some of the joint model's pairs, of which the run has `tested`.
+
+    From `causal_pip` on, a pair of the run is picked."""
     pip, gene_pip, signal_pip = pl.col("pip"), pl.col("gene_pip"), pl.col("signal_pip")
     has_rival = pl.col("rival_pip") >= RIVAL_SHARE * gene_pip
-    is_contender = pip >= RIVAL_SHARE * (pl.col("set_pip") - pip) / (
-        pl.col("rivals").str.count_matches(",") + 1
+    top_rival = pl.col("top_rival_pip")
+    is_contender = (
+        (pip >= RIVAL_SHARE * top_rival) & (top_rival < causal_pip) & pl.col("rivals").is_not_null()
     )
     is_shared = (has_rival | (gene_pip >= NEARLY_CERTAIN)) & is_contender & (pl.col("set_pip") >= LIKELY)
     is_consistent = gene_pip >= MIN_SHARE_KEPT * pl.col("prior_share") * signal_pip

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.evidence import RIVAL_SHARE, with_verdicts
+from omicmr.analyses.evidence import FDR, RIVAL_SHARE, with_verdicts
 from omicmr.base.seeds import named_seed
 from omicmr.ld import Ld
 from omicmr.loci.locus import Locus
@@ -21,12 +21,14 @@ POOLED_PAIRS = 10_000
 # A rival is named if its `pip` reaches this, and `RIVAL_SHARE` of the exposure's own.
 MIN_RIVAL_PIP = 0.01
 
+# Between the names of a locus's exposures, which are far quicker to store as one string than as a list.
+SEPARATOR = "\x1f"
 REDUCED = pl.Schema(
     {
         "outcome": pl.String,
         "locus": pl.String,
-        "exposures": pl.List(pl.String),
-        "genes": pl.List(pl.String),
+        "exposures": pl.String,
+        "genes": pl.String,
         "pairs": pl.Int64,
         "stored": pl.Binary,
         "background": pl.Float64,
@@ -39,6 +41,7 @@ _FIGURES = (
     "signal_pip",
     "set_pip",
     "rival_pip",
+    "top_rival_pip",
     "prior_share",
     "association_z",
     "overlap",
@@ -71,8 +74,8 @@ def reduce_locus(
     reduced = exposures.reduce(effects, reference if outcome_ld is None else outcome_ld, threads)
     shared = {
         "locus": min(one.name for one in locus.exposures),
-        "exposures": [one.name for one, _ in by_name],
-        "genes": [one.gene for one, _ in by_name],
+        "exposures": SEPARATOR.join(one.name for one, _ in by_name),
+        "genes": SEPARATOR.join(one.gene for one, _ in by_name),
         "pairs": len(locus.exposures),
     }
     columns: dict[str, Any] = {name: [value] * len(names) for name, value in shared.items()}
@@ -134,9 +137,11 @@ def weigh_loci(
         frames.append(keep(_pairs(rows, found, shares)))
         pips.append(found.pip)
         learned += found.learned
-    rates = bayesian_fdr(np.concatenate(pips))
+    every_pip = np.concatenate(pips)
+    rates = bayesian_fdr(every_pip)
+    causal_pip = every_pip[rates <= FDR].min(initial=np.inf)
     for at, fdr in enumerate(np.split(rates, np.cumsum([len(part) for part in pips[:-1]], dtype=int))):
-        frames[at] = keep(with_verdicts(frames[at].collect().with_columns(fdr=fdr), len(rates)))
+        frames[at] = keep(with_verdicts(frames[at].collect().with_columns(fdr=fdr), len(rates), causal_pip))
     pairs = pl.concat(frames)
     priors = _priors_table(backgrounds, learned)
     if not learned:
@@ -177,9 +182,10 @@ def _prior_share(priors: JointPriors) -> float:
 
 
 def _pairs(regions: pl.DataFrame, found: Weighed, prior_shares: dict[str, float]) -> pl.DataFrame:
-    lengths = regions["exposures"].list.len().to_numpy().astype(np.int64)
+    lists = regions.select(exposure="exposures", gene="genes").select(pl.all().str.split(SEPARATOR))
+    lengths = lists["exposure"].list.len().to_numpy().astype(np.int64)
     starts = np.cumsum(lengths) - lengths
-    names = regions.select(exposure="exposures", gene="genes").explode("exposure", "gene")
+    names = lists.explode("exposure", "gene")
     own = pl.concat(
         [names[starts[found.region] + found.exposure], regions.select("outcome", "locus")[found.region]],
         how="horizontal",
@@ -202,6 +208,7 @@ def _pairs(regions: pl.DataFrame, found: Weighed, prior_shares: dict[str, float]
             tissue_pip=pip.filter(is_tissue).sum(),
             rival_pip=pip.filter(~is_tissue).sum(),
             named_pip=pip.filter(is_named).sum(),
+            top_rival_pip=pip.max(),
             named=pl.col("exposure").filter(is_named),
         )
     )
@@ -209,7 +216,7 @@ def _pairs(regions: pl.DataFrame, found: Weighed, prior_shares: dict[str, float]
     named = pl.when(pl.col("named").list.len() > 0).then("named")
     return (
         own.join(rivals, on="row", how="left", maintain_order="left")
-        .with_columns(pl.col("tissue_pip", "rival_pip", "named_pip").fill_null(0.0))
+        .with_columns(pl.col("tissue_pip", "rival_pip", "named_pip", "top_rival_pip").fill_null(0.0))
         .with_columns(
             gene_pip=gene_pip.max().over("gene", "outcome", "locus"),
             signal_pip=(gene_pip + pl.col("other_route")).clip(0, 1),

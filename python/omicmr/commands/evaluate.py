@@ -7,6 +7,7 @@ from omicmr.base.types import FilePath
 from omicmr.commands.command import command
 from omicmr.commands.designs.bma import evaluate_bma
 from omicmr.commands.designs.bma_error import evaluate_bma_error
+from omicmr.commands.designs.crowded import evaluate_crowded
 from omicmr.commands.designs.dispatch import Designs, run_design, with_flags_of
 from omicmr.commands.designs.link import evaluate_link
 from omicmr.result import Result
@@ -14,6 +15,7 @@ from omicmr.result import Result
 DESIGNS: Designs = {
     "bma": evaluate_bma,
     "bma-error": evaluate_bma_error,
+    "crowded": evaluate_crowded,
     "link": evaluate_link,
 }
 

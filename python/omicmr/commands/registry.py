@@ -51,14 +51,18 @@ TABLES = {
     "calibrate": "estimates",
     "simulate bma": "truth wide",
     "simulate bma-error": "truth wide error_correlation",
+    "simulate crowded": "truth genes outcome_stats phenotype exposure_stats exposure_stats1 exposure_stats2 "
+    "exposure_stats3",
     "simulate link": "truth exposure_stats outcome_stats phenotype",
     "simulate transcriptome": "truth genes phenotype",
     "evaluate bma": "summary roc",
     "evaluate bma-error": "summary calibration",
+    "evaluate crowded": "error_rates calibration verdicts",
     "evaluate link": "summary pooled scan runs",
 }
 _GENOTYPES = [f"{name}.{suffix}" for name in ("cohort", "reference") for suffix in ("bed", "bim", "fam")]
 OTHER_FILES = {
+    "simulate crowded": _GENOTYPES,
     "simulate link": _GENOTYPES,
     "simulate transcriptome": [*_GENOTYPES, "exposure_stats.tsv.zst", "outcome_stats.tsv.zst"],
 }

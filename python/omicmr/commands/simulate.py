@@ -7,6 +7,7 @@ from omicmr.base.types import FilePath
 from omicmr.commands.command import command
 from omicmr.commands.designs.bma import simulate_bma
 from omicmr.commands.designs.bma_error import simulate_bma_error
+from omicmr.commands.designs.crowded import simulate_crowded
 from omicmr.commands.designs.dispatch import Designs, run_design, with_flags_of
 from omicmr.commands.designs.link import simulate_link
 from omicmr.commands.designs.transcriptome import simulate_transcriptome
@@ -15,6 +16,7 @@ from omicmr.result import Result
 DESIGNS: Designs = {
     "bma": simulate_bma,
     "bma-error": simulate_bma_error,
+    "crowded": simulate_crowded,
     "link": simulate_link,
     "transcriptome": simulate_transcriptome,
 }

@@ -13,8 +13,8 @@ from omicmr.data.marginals import Marginals
 from omicmr.ld.linkage import Ld
 
 MAX_SIGNALS = 100
-# The share of a trait's variance at which susieR's search for a prior variance first looks for an effect.
-SUSIER_PROBE = 0.112
+# The shares of a trait's variance at which susieR's search for a prior variance looks for an effect.
+SUSIER_PROBES = (1.6e-4, 0.112)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def susie(
     n = np.maximum(trait.sizes, 3)
     z = trait.z * np.sqrt((n - 1) / (trait.z**2 + n - 2))
     sizes = trait.sizes if ld.people and np.ptp(trait.sizes) else None
-    probe = SUSIER_PROBE * (n.max() - 1) if not ld.people and trait.has_sizes else None
-    fields = _core.fit_susie(ld, z, sizes, prior, settings or SusieSettings(), probe)
+    as_susier = not ld.people and trait.has_sizes
+    probes = [share * (n.max() - 1) for share in SUSIER_PROBES] if as_susier else None
+    fields = _core.fit_susie(ld, z, sizes, prior, settings or SusieSettings(), probes)
     fields["log_bf"][:, ~trait.present] = np.nan
     return SusieFit(**fields | {"sets": [SusieSet(*found) for found in fields["sets"]]})

@@ -76,7 +76,7 @@ class CrowdedDesign:
         if self.shape == "mixture":
             sizes = random.normal(size=count) * random.choice([4, 8, 16], count, p=[0.5, 0.35, 0.15])
         elif of_genes:
-            sizes = random.uniform(3, 12, count) * random.choice([-1, 1], count)
+            sizes = random.uniform(3, 12, count) * _signs(count, random)
         else:
             sizes = 6 * random.standard_t(3, count)
         return np.clip(self.strength * sizes, -200, 200)
@@ -128,7 +128,9 @@ class Population:
         self.frequencies = frequencies[common[used]]
         places = np.searchsorted(used, starts)[:, None] + np.arange(variants)
         table = self.genotypes.variant_table.with_row_index("row").cast({"row": pl.Int64})
-        self.windows = [Window(own, self.genotypes.ld(own, threads), table.slice(own[0], variants)) for own in places]
+        self.windows = [
+            Window(own, self.genotypes.ld(own, threads), table.slice(own[0], variants)) for own in places
+        ]
         counts = self.genotypes.read(threads=threads)
         filled = np.where(np.isnan(counts), 2 * self.frequencies, counts)
         # Variants by people.
@@ -194,7 +196,7 @@ def _locus(
     heritability = np.minimum(design.heritability * random.lognormal(0, 0.7, count), 0.6)
     exposure_z = np.sqrt(heritability * design.exposure_people)
     errors = random.standard_normal((count + 1, len(r)), np.float32) @ window.root.T
-    overlap = random.choice([-1, 1], count) * min(design.overlap, 0.95 / np.sqrt(count))
+    overlap = _signs(count, random) * min(design.overlap, 0.95 / np.sqrt(count))
     errors[-1] = overlap @ errors[:-1] + np.sqrt(1 - overlap @ overlap) * errors[-1]
     joint = np.vstack([exposure_z[:, None] * weights, effects])
     sources = np.flatnonzero(joint.any(axis=0))
@@ -241,7 +243,7 @@ def _eqtl_weights(design: CrowdedDesign, r: Floats, random: np.random.Generator)
         own = random.choice(len(r), count, replace=False)
         if earlier:
             own = np.where(random.random(count) < design.shared_eqtls, random.choice(earlier, count), own)
-        sizes = design.decay ** np.arange(count) * random.choice([-1, 1], count)
+        sizes = design.decay ** np.arange(count) * _signs(count, random)
         gene[:, own] = sizes * random.lognormal(0, 0.5 * (design.tissues > 1), (design.tissues, count))
         earlier += own.tolist()
     return np.array([_unit(row, r) for row in weights.reshape(-1, len(r))])
@@ -258,6 +260,10 @@ def _direct_effects(
     for own in is_eqtl[:: design.tissues][random.random(design.genes) < design.hidden_mediators]:
         effects += _unit(own * random.normal(size=len(r)), r) * design.effects(1, False, random)
     return effects
+
+
+def _signs(count: int, random: np.random.Generator) -> Ints:
+    return 2 * random.integers(2, size=count) - 1
 
 
 def _unit(weights: Floats, r: Floats) -> Floats:

@@ -29,11 +29,19 @@ _SCORES = pl.Schema(
 
 
 def run_scan(
-    simulated: Sequence[SimulatedLocus], design: CrowdedDesign, methods: Sequence[str], seed: int, threads: int
+    simulated: Sequence[SimulatedLocus],
+    design: CrowdedDesign,
+    methods: Sequence[str],
+    seed: int,
+    threads: int,
 ) -> pl.DataFrame:
     """The truth with each method's `score`, by which it ranks the exposures, and its `fdr`."""
-    truth = pl.DataFrame([row for one in simulated for row in one.truth], schema_overrides={"other_r2": float})
-    checked = [replace(one, locus=check_locus(one.locus, "the reference", threads).locus) for one in simulated]
+    truth = pl.DataFrame(
+        [row for one in simulated for row in one.truth], schema_overrides={"other_r2": float}
+    )
+    checked = [
+        replace(one, locus=check_locus(one.locus, "the reference", threads).locus) for one in simulated
+    ]
     usable, parts = [one for one in checked if one.locus.outcomes and one.locus.exposures], []
     for method in methods:
         if not usable:
@@ -51,7 +59,9 @@ def run_scan(
 def _joint(loci: Sequence[SimulatedLocus], design: CrowdedDesign, seed: int, threads: int) -> pl.DataFrame:
     settings = JointSettings()
     reduced = [
-        reduce_locus(one.locus, settings, threads, one.window.exact.take(one.typed) if design.own_ld else None)
+        reduce_locus(
+            one.locus, settings, threads, one.window.exact.take(one.typed) if design.own_ld else None
+        )
         for one in loci
     ]
     pairs = weigh_loci(pl.concat(reduced), settings, seed, threads).pairs
@@ -84,7 +94,9 @@ def _ctwas(loci: Sequence[SimulatedLocus], threads: int) -> pl.DataFrame:
         regions.append(ctwas.Region.of(z, np.reshape(weights, (-1, len(z))), locus.ld.matrix()))
     priors = ctwas.learn_priors(regions)
     fits = zip(regions, matrices, strict=True)
-    pip = np.concatenate([ctwas.fine_map(one, ld.matrix(), *priors)[: len(one.predictors)] for one, ld in fits])
+    pip = np.concatenate(
+        [ctwas.fine_map(one, ld.matrix(), *priors)[: len(one.predictors)] for one, ld in fits]
+    )
     figures = {"exposure": names, "score": pip, "pip": pip, "fdr": bayesian_fdr(pip)}
     return pl.DataFrame(figures, schema_overrides={"exposure": pl.String})
 
@@ -99,16 +111,18 @@ def average_precision(causal: Bools, score: Floats) -> float:
 
 def score_runs(runs: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """`runs` are the results of `run_scan`, with `variation` and `scan`."""
-    return {"summary": _summary(runs), "calibration": _calibration(runs), "verdicts": _verdicts(runs)}
+    return {"error_rates": _error_rates(runs), "calibration": _calibration(runs), "verdicts": _verdicts(runs)}
 
 
-def _summary(runs: pl.DataFrame) -> pl.DataFrame:
+def _error_rates(runs: pl.DataFrame) -> pl.DataFrame:
     rows = []
     for (variation, method, _), scan in runs.group_by("variation", "method", "scan", maintain_order=True):
         causal, found = scan["causal"].to_numpy(), (scan["fdr"] <= FDR).fill_null(False).to_numpy()
         counts = int((found & causal).sum()), int((found & ~causal).sum()), int(scan["findable"].sum())
         rows.append((variation, method, *counts, average_precision(causal, scan["score"].to_numpy())))
-    scans = pl.DataFrame(rows, ["variation", "method", "true", "false", "findable", "precision"], orient="row")
+    scans = pl.DataFrame(
+        rows, ["variation", "method", "true", "false", "findable", "precision"], orient="row"
+    )
     true, false, findable, precision = map(pl.col, scans.columns[2:])
     findings = (true + false).sum()
     fdr, power = false.sum() / findings, true.sum() / findable.sum()
@@ -129,7 +143,7 @@ def _summary(runs: pl.DataFrame) -> pl.DataFrame:
 def _calibration(runs: pl.DataFrame) -> pl.DataFrame:
     fifth = (pl.col("pip") * 5).floor().clip(0, 4)
     bins = runs.drop_nulls("pip").group_by("variation", "method", pip_low=fifth / 5, pip_high=(fifth + 1) / 5)
-    table = bins.agg(count=pl.len(), mean_pip=pl.mean("pip"), share_causal=pl.mean("causal"))
+    table = bins.agg(count=pl.len(), mean_pip=pl.mean("pip"), true_share=pl.mean("causal"))
     return table.sort("variation", "method", "pip_low")
 
 

@@ -32,12 +32,12 @@ fn fit_susie<'py>(
     sizes: Option<PyReadonlyArray1<'py, f64>>,
     weights: PyReadonlyArray1<'py, f64>,
     settings: Settings,
-    first_probe: Option<f64>,
+    probes: Option<[f64; 2]>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let settings = susie::Settings {
         effects: settings.max_signals,
         prior_variance: settings.prior_variance,
-        first_probe,
+        probes,
         coverage: settings.coverage,
         min_purity: settings.min_purity,
         max_iterations: settings.max_iterations,

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from omicmr.base.errors import InputError, listing, require
+from omicmr.base.errors import InputError, require
 from omicmr.base.progress import progress
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import FilePath, Floats, Names
-from omicmr.commands.summary_inputs import method_names
+from omicmr.commands.command import as_list
+from omicmr.commands.designs.bma import chosen_names
 from omicmr.data.marginals import Marginals
 from omicmr.io.ownership import output_files
 from omicmr.io.plink_writer import PlinkWriter
@@ -57,13 +58,15 @@ def simulate_crowded(
     if out is None:
         raise InputError("The genotypes of a crowded scan are written as files. Give `out`.")
     require(people is None or 100 <= people <= MAX_PEOPLE, f"`people` must be from 100 to {MAX_PEOPLE:,}.")
-    (design,) = _designs([variation]).values()
+    design = VARIATIONS[chosen_names("variation", [variation], list(VARIATIONS))[0]]
     population = _population(genotypes, n_loci, seed, threads)
     random = np.random.default_rng(named_seed(seed, "people"))
     reference = random.integers(population.people, size=design.reference_people)
     loci = list(simulate_loci(design, population, population.ld_of(reference), n_loci, seed))
     tables = {
-        "truth": pl.DataFrame([row for one in loci for row in one.truth], schema_overrides={"other_r2": float}),
+        "truth": pl.DataFrame(
+            [row for one in loci for row in one.truth], schema_overrides={"other_r2": float}
+        ),
         "genes": pl.concat(map(_genes, loci)),
         "outcome_stats": pl.concat(_rows(one, OUTCOME, one.outcome) for one in loci),
     }
@@ -78,12 +81,16 @@ def simulate_crowded(
             files.append(one.locus.variants, population.calls(reference, one.window.places[one.typed]))
         if people is not None:
             files = stack.enter_context(PlinkWriter(stage, "cohort", ids := people_table("C", people)))
-            tables["phenotype"] = ids.with_columns(**{OUTCOME: _cohort(loci, population, people, files, random)})
-    inputs = f"--exposure-stats {' --exposure-stats '.join(f'{name}.tsv' for name in stats)} --reference reference"
-    notes = [f"In that folder: omicmr cis {inputs} --genes genes.tsv --outcome-stats outcome_stats.tsv"]
-    notes += [f"Or: omicmr link {inputs} --genes genes.tsv --genotypes cohort --phenotype phenotype.tsv"] * bool(
-        people
+            tables["phenotype"] = ids.with_columns(
+                **{OUTCOME: _cohort(loci, population, people, files, random)}
+            )
+    inputs = (
+        f"--exposure-stats {' --exposure-stats '.join(f'{name}.tsv' for name in stats)} --reference reference"
     )
+    notes = [f"In that folder: omicmr cis {inputs} --genes genes.tsv --outcome-stats outcome_stats.tsv"]
+    notes += [
+        f"Or: omicmr link {inputs} --genes genes.tsv --genotypes cohort --phenotype phenotype.tsv"
+    ] * bool(people)
     return Result(tables, notes)
 
 
@@ -108,7 +115,7 @@ def evaluate_crowded(
         n_loci: How many loci a scan has.
     """
     require(replicates >= 1, "`replicates` must be at least 1.")
-    designs, chosen = _designs(variations), method_names(methods, METHODS)
+    designs, chosen = _designs(variations), chosen_names("methods", methods, METHODS)
     population, runs = _population(genotypes, n_loci, seed, threads), []
     references: dict[int, Ld] = {}
     with progress("Scanning", len(designs) * replicates) as show:
@@ -126,12 +133,10 @@ def evaluate_crowded(
 
 
 def _designs(variations: Names) -> dict[str, CrowdedDesign]:
-    names = variations.split(",") if isinstance(variations, str) else list(variations)
-    names = list(VARIATIONS) if names == ["all"] else names
-    unknown = [name for name in names if name not in VARIATIONS]
-    require(
-        names and not unknown,
-        f"The crowded design has no variation {listing(unknown)}. It has {listing(VARIATIONS, len(VARIATIONS))}.",
+    names = (
+        VARIATIONS
+        if as_list(variations) == ["all"]
+        else chosen_names("variations", variations, list(VARIATIONS))
     )
     return {name: VARIATIONS[name] for name in names}
 
@@ -139,7 +144,9 @@ def _designs(variations: Names) -> dict[str, CrowdedDesign]:
 def _population(genotypes: FilePath | Genotypes | None, n_loci: int, seed: int, threads: int) -> Population:
     require(1 <= n_loci <= MAX_LOCI, f"`n_loci` must be from 1 to {MAX_LOCI}.")
     if genotypes is None:
-        genotypes = simulated_genotypes(PEOPLE, VARIANTS, np.random.default_rng(named_seed(seed, "genotypes")))
+        genotypes = simulated_genotypes(
+            PEOPLE, VARIANTS, np.random.default_rng(named_seed(seed, "genotypes"))
+        )
     return Population(Genotypes.of(genotypes), CrowdedDesign.variants, threads)
 
 
@@ -158,7 +165,11 @@ def _rows(simulated: SimulatedLocus, trait: str, effects: Marginals) -> pl.DataF
 
 
 def _cohort(
-    loci: list[SimulatedLocus], population: Population, people: int, files: PlinkWriter, random: np.random.Generator
+    loci: list[SimulatedLocus],
+    population: Population,
+    people: int,
+    files: PlinkWriter,
+    random: np.random.Generator,
 ) -> Floats:
     """Writes a cohort's genotypes, and gives its outcome. Each locus draws its own people, so loci are unlinked."""
     heritability = sum(one.effects @ one.window.r @ one.effects for one in loci) / people

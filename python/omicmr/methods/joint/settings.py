@@ -83,7 +83,7 @@ class JointSettings:
     exposure_z: float = 3.7
     outcome_z: float = 4.0
     sharing_odds: float = 0.1
-    heterogeneity: float = 0.1
+    heterogeneity: float = 0.05
     sweeps: int | None = None
 
     def __post_init__(self) -> None:

@@ -15,6 +15,8 @@ from omicmr.methods.joint.settings import KINDS, JointPriors, JointSettings
 
 # The mean χ² of a few loci is mostly chance, so it counts half once it rests on this many variants.
 BACKGROUND_VARIANTS = 10_000
+# From so many pairs on, chains are shorter.
+GRID_PAIRS = 50_000
 
 
 class Candidate(NamedTuple):
@@ -103,7 +105,9 @@ def weigh(
 
     `pairs` is how many the whole run has. A smaller run can afford longer chains.
     """
-    sweeps = settings.sweeps or int(np.clip(1e6 // max(pairs, 1), 150, 4000))
+    sweeps = settings.sweeps or int(
+        np.clip(100_000 // max(pairs, 1), 300 if pairs < GRID_PAIRS else 150, 4000)
+    )
     stated = priors.rates, priors.mixtures
     fields = _core.weigh_regions(groups, stated, settings.learn, (max(sweeps // 4, 60), sweeps), threads)
     learned = [

@@ -23,7 +23,7 @@ const MAX_POSITIONS: usize = 8;
 const SWEEPS_PER_REBUILD: u32 = 16;
 
 /// A gene has three terms, of which one at most is in the model: itself, its hidden mediator, and
-/// the direct effect of an untyped variant that several of its signals tag.
+/// the direct effect of one variant from which several of its signals stem.
 const GENE_TERMS: usize = 3;
 
 /// The terms are numbered: the genes' by kind, then a direct effect at each column.
@@ -247,14 +247,17 @@ impl<'a> Chain<'a> {
     fn weigh(&mut self, simd: impl Simd, odds: &[Lanes; 4]) {
         let genes = self.genes.len();
         for (gene, state) in self.genes.iter().enumerate() {
-            let prior = Lanes::splat(self.component.genes[gene].weight * state.importance);
+            let Gene {
+                weight, tag_weight, ..
+            } = self.component.genes[gene];
+            let priors = [1.0, 1.0, tag_weight].map(|own| own * weight * state.importance);
             for (kind, shape) in state.shapes.iter().enumerate() {
                 let score = &mut self.scores[kind * genes + gene];
                 *score = match self.is_used[gene] {
                     true => Score::default(),
                     false => self.residuals.score(simd, &state.support, shape),
                 };
-                score.factor *= prior * odds[kind];
+                score.factor *= Lanes::splat(priors[kind]) * odds[kind];
             }
         }
         for (column, score) in self.scores[GENE_TERMS * genes..].iter_mut().enumerate() {

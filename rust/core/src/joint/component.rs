@@ -186,6 +186,7 @@ fn gene(exposures: &Exposures, index: usize, sites: &[usize]) -> Gene {
         sites,
         effects: kept.iter().map(|&at| gene.effects[at]).collect(),
         moments: moments.data.into(),
+        tag_weight: gene.tag_weight,
         is_tag: kept.iter().map(|&at| gene.is_tag[at]).collect(),
     }
 }

@@ -3,9 +3,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::MAX_SIGNALS;
-use super::signals::{Signal, find_signals};
+use super::signals::{Search, Signal, find_signals};
 use crate::Result;
-use crate::ld::{Ld, StudyLd, View};
+use crate::ld::{Conditioner, Ld, Scores, StudyLd, View};
 use crate::simd::Path;
 use crate::special::log_sum_exp;
 
@@ -21,8 +21,13 @@ const SIGNAL_SCALE: f64 = 5.0;
 /// A window with fewer variants is taken to be an extract from one of this many.
 const MIN_WINDOW: usize = 500;
 const MIN_EXISTENCE: f64 = 0.25;
-/// A common variant that imputation has missed usually has a typed proxy with this r².
+/// Among so few variants, the error of the LD can feign few signals, and they do an outcome with the
+/// same LD no harm once they are marked as in doubt. So all are kept.
+const MAX_EXTRACT: usize = 30;
+/// The best typed proxy of a common variant that imputation has missed: its least r², and its mean
+/// 1 - r².
 const MIN_TAGGED_R2: f64 = 0.7;
+const MEAN_UNTAGGED: f64 = 0.1;
 const MIN_TAG_R: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
@@ -73,8 +78,10 @@ pub(super) struct Gene {
     pub moments: DMatrix<f64>,
     /// The expected error of each effect's estimate, in z-scores: the winner's curse.
     pub errors: Vec<f64>,
-    /// The signals that may together tag one variant which the data lack.
+    /// The signals that may all stem from one variant, which the data lack or whose LD is off.
     pub is_tag: Vec<bool>,
+    /// How plausible that is.
+    pub tag_weight: f64,
     pub weight: f64,
     pub is_reported: bool,
     /// What its signals leave of its z-scores, at its variants, and how many of them are independent.
@@ -133,12 +140,17 @@ pub fn fine_map(
 ) -> Result<FineMapped> {
     let own_ld = ld.take(exposure.variants);
     let ld = StudyLd::new(&own_ld, exposure.sizes)?;
-    let found = find_signals(&ld, exposure.z, settings.exposure_z, MAX_SIGNALS, path)?;
+    let search = Search {
+        min_z: settings.exposure_z,
+        max_signals: MAX_SIGNALS,
+        trusts_ld: exposure.z.len() <= MAX_EXTRACT,
+    };
+    let found = find_signals(&ld, exposure.z, search, path)?;
     let window = exposure.z.len().max(MIN_WINDOW);
     let (mut owns, mut kept) = (Vec::new(), Vec::<&Signal>::new());
     for signal in &found.signals {
         // A signal's own LD does not bear on its position, so only the others' adds error.
-        let noise = (found.noise - ld.noise_variance(signal.explained) + 1.0).max(1.0);
+        let noise = (found.noise - search.noise(&ld, signal.explained) + 1.0).max(1.0);
         let site = site_of(signal, exposure, noise, window);
         if site.existence >= MIN_EXISTENCE {
             owns.push(Own {
@@ -180,7 +192,14 @@ pub fn fine_map(
     gene.moments = &moments / moments.dot(&r).max(f64::MIN_POSITIVE);
     gene.effects = &effects / effects.dot(&(&r * &effects)).max(1.0).sqrt();
     gene.sites = vec![usize::MAX; count];
-    gene.is_tag = tags(&r, &effects);
+    (gene.is_tag, gene.tag_weight) = tags(&r, &effects);
+    if count > 1 && ld.people() > 0.0 {
+        let doubts = doubts(&own_ld, exposure, &leads, settings.exposure_z)?;
+        gene.is_tag
+            .iter_mut()
+            .zip(doubts)
+            .for_each(|(is_tag, doubt)| *is_tag |= doubt);
+    }
     gene.weight *= 1.0
         - owns
             .iter()
@@ -195,8 +214,34 @@ pub fn fine_map(
     Ok(FineMapped(gene, owns))
 }
 
-/// The strongest signal, and those in LD with it that add little to what it explains.
-fn tags(r: &DMatrix<f64>, effects: &DVector<f64>) -> Vec<bool> {
+/// Whether each signal may be no more than the error in the LD of the others, as a rare variant's
+/// can. An outcome would show that error too, and in proportion.
+fn doubts(ld: &View, exposure: &Exposure, leads: &[usize], min_z: f64) -> Result<Vec<bool>> {
+    // Chance reaches less far among few variants. This is near Bonferroni's threshold at 0.05.
+    let min_z = min_z.min((2.0 * (exposure.z.len() as f64).ln()).sqrt() + 0.7);
+    let at_leads = |values: &[f64]| -> Vec<f64> { leads.iter().map(|&at| values[at]).collect() };
+    let (ld, z, sizes) = (
+        ld.take(leads),
+        at_leads(exposure.z),
+        at_leads(exposure.sizes),
+    );
+    let scores = Scores {
+        z: &z,
+        sizes: &sizes,
+        frequencies: &vec![f64::NAN; leads.len()],
+    };
+    let mut conditioner = Conditioner::new(&ld, scores, 1e-6)?;
+    let is_in_doubt = |lead: usize| {
+        let others: Vec<usize> = (0..leads.len()).filter(|&other| other != lead).collect();
+        let given = conditioner.given(&others);
+        given.left[lead].powi(2) < min_z * min_z * given.null_variance[lead]
+    };
+    Ok((0..leads.len()).map(is_in_doubt).collect())
+}
+
+/// The strongest signal, and those in LD with it that add little to what it explains. The more
+/// they add, the worse its proxy would have to be, and the lower is the weight that comes with them.
+fn tags(r: &DMatrix<f64>, effects: &DVector<f64>) -> (Vec<bool>, f64) {
     let main = (r * effects).component_mul(effects).imax();
     let mut together = effects.map_with_location(|at, _, size| size * f64::from(at == main));
     for _ in 1..effects.len() {
@@ -212,7 +257,10 @@ fn tags(r: &DMatrix<f64>, effects: &DVector<f64>) -> Vec<bool> {
             }
         }
     }
-    together.iter().map(|&size| size > 0.0).collect()
+    let seen = r * &together;
+    let untagged = 1.0 - seen[main].powi(2) / seen.dot(&together);
+    let is_tag = together.iter().map(|&size| size > 0.0).collect();
+    (is_tag, (-untagged / MEAN_UNTAGGED).exp().min(1.0))
 }
 
 /// The single-effect regression of one signal given the other leads.

@@ -7,7 +7,7 @@ use super::Kind;
 use super::component::{Members, component};
 use super::exposures::{Candidate, Exposures, Gene};
 use super::region::{Lone, Pair, Region};
-use super::signals::{Signals, find_signals};
+use super::signals::{Search, Signals, find_signals};
 use crate::Result;
 use crate::ld::Ld;
 use crate::simd::Path;
@@ -44,7 +44,12 @@ pub fn reduce(exposures: &Exposures, ld: &impl Ld, z: &[f64], path: Path) -> Res
     )?;
     let min_z = exposures.settings.outcome_z;
     let max_signals = MAX_SIGNALS + z.len() / VARIANTS_PER_SIGNAL;
-    let outcome = find_signals(ld, z, min_z, max_signals, path)?;
+    let search = Search {
+        min_z,
+        max_signals,
+        trusts_ld: false,
+    };
+    let outcome = find_signals(ld, z, search, path)?;
     let variants = z.iter().filter(|z| !z.is_nan()).count() as f64;
     let background = outcome.scores.iter().map(|z| z * z).sum::<f64>() / variants.max(1.0);
     let mut region = Region {

@@ -111,6 +111,7 @@ stored! {
         effects: Vec<f64>,
         moments: Vec<f64>,
         is_tag: Vec<bool>,
+        tag_weight: f64,
     }
 }
 

@@ -43,14 +43,28 @@ pub struct Signals {
     pub noise: f64,
 }
 
+#[derive(Clone, Copy)]
+pub struct Search {
+    pub min_z: f64,
+    pub max_signals: usize,
+    /// Whether the error of the LD is ignored.
+    pub trusts_ld: bool,
+}
+
+impl Search {
+    pub fn noise(&self, ld: &impl Ld, explained: f64) -> f64 {
+        match self.trusts_ld {
+            true => 1.0,
+            false => ld.noise_variance(explained.max(0.0)),
+        }
+    }
+}
+
 /// Adds the strongest variant while one reaches `min_z`, and lets each lead give way to a better.
-pub fn find_signals(
-    ld: &impl Ld,
-    z: &[f64],
-    min_z: f64,
-    max_signals: usize,
-    path: Path,
-) -> Result<Signals> {
+pub fn find_signals(ld: &impl Ld, z: &[f64], search: Search, path: Path) -> Result<Signals> {
+    let Search {
+        min_z, max_signals, ..
+    } = search;
     let filled: Vec<f64> = z
         .iter()
         .map(|&z| if z.is_nan() { 0.0 } else { z })
@@ -69,7 +83,7 @@ pub fn find_signals(
     let mut signals = Vec::new();
     let mut rounds = 0;
     loop {
-        let noise = ld.noise_variance(factor.explained());
+        let noise = search.noise(ld, factor.explained());
         let given = factor.residual().iter().zip(factor.variance().iter());
         let scores = standardised(z, given.map(|(&left, &variance)| (left, variance)));
         let (next, strength) = strongest(&scores);
@@ -83,12 +97,12 @@ pub fn find_signals(
             });
         }
         factor.add(next);
-        signals = settle(&mut factor, ld, z, min_z);
+        signals = settle(&mut factor, ld, z, search);
     }
 }
 
 /// Swaps and drops leads until each is the best in its place and is needed.
-fn settle<G: Gram>(factor: &mut Factor<G>, ld: &impl Ld, z: &[f64], min_z: f64) -> Vec<Signal> {
+fn settle<G: Gram>(factor: &mut Factor<G>, ld: &impl Ld, z: &[f64], search: Search) -> Vec<Signal> {
     let mut moves = MAX_SWAPS * factor.chosen().len();
     'settling: loop {
         let mut signals = Vec::new();
@@ -100,8 +114,8 @@ fn settle<G: Gram>(factor: &mut Factor<G>, ld: &impl Ld, z: &[f64], min_z: f64) 
         {
             let signal = given_others(factor, z, lead, effect);
             let (best, strength) = strongest(&signal.scores);
-            let noise = ld.noise_variance((factor.explained() - signal.explained).max(0.0));
-            let is_weak = strength < min_z * noise.sqrt();
+            let noise = search.noise(ld, factor.explained() - signal.explained);
+            let is_weak = strength < search.min_z * noise.sqrt();
             let is_beaten = strength > signal.scores[lead].abs() + 1e-4;
             if moves > 0 && (is_weak || is_beaten && !factor.chosen().contains(&best)) {
                 moves -= 1;

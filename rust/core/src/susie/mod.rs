@@ -19,8 +19,8 @@ pub struct Settings {
     /// Of an effect, in z-scores. By default each effect's is that of maximum likelihood.
     pub prior_variance: Option<f64>,
     /// Where the likelihood falls as the variance leaves 0, susieR's search finds a later peak only
-    /// if the likelihood is above the null's at this variance. Without it, every peak is found.
-    pub first_probe: Option<f64>,
+    /// if the likelihood is above the null's at one of these variances. Without them, every peak is found.
+    pub probes: Option<[f64; 2]>,
     pub coverage: f64,
     pub min_purity: f64,
     pub max_iterations: usize,

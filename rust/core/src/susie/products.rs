@@ -4,13 +4,16 @@
 //! other. So a vector is first projected on those whose products are known, and only the large
 //! entries of what remains call for rows.
 
+use std::borrow::Cow;
+
 use crate::ld::Ld;
 use crate::simd::{Simd, add_scaled, dot};
 
 /// A smaller entry, in z-scores, is left for a later product to pick up. The second limit is for
 /// the LD of a reference, whose own error is far larger.
-const NEGLIGIBLE: [f64; 2] = [2e-5, 1e-3];
+const NEGLIGIBLE: [f64; 2] = [1e-5, 1e-3];
 const MAX_BASIS: usize = 40;
+const ROWS_AT_ONCE: usize = 6;
 
 #[derive(Clone)]
 pub struct Product {
@@ -55,12 +58,7 @@ impl<'a, L: Ld> Products<'a, L> {
         if let Some(product) = self.ld.times(&taken, &[]) {
             added = product;
         } else {
-            for (variant, &entry) in taken.iter().enumerate().filter(|(_, entry)| **entry != 0.0) {
-                match self.ld.stored_row(variant) {
-                    Some(row) => add_scaled(simd, &mut added, entry, row),
-                    None => add_scaled(simd, &mut added, entry, &self.ld.row(variant)),
-                }
-            }
+            self.add_rows(simd, &taken, &mut added);
         }
         add_scaled(simd, values, 1.0, &added);
         if rows > 2 * self.basis.len() + 8 && self.basis.len() < MAX_BASIS {
@@ -73,6 +71,30 @@ impl<'a, L: Ld> Products<'a, L> {
                     .for_each(|v| *v /= length);
                 self.basis.push((taken, added));
             }
+        }
+    }
+
+    /// Several rows at a time, so that the sum is read less often and memory serves them side by side.
+    #[inline(always)]
+    fn add_rows(&self, simd: impl Simd, entries: &[f64], sum: &mut [f64]) {
+        let wanted: Vec<usize> = (0..entries.len())
+            .filter(|&at| entries[at] != 0.0)
+            .collect();
+        let row = |variant: usize| match self.ld.stored_row(variant) {
+            Some(row) => Cow::Borrowed(row),
+            None => Cow::Owned(self.ld.row(variant)),
+        };
+        let (groups, rest) = wanted.as_chunks::<ROWS_AT_ONCE>();
+        for group in groups {
+            let (rows, scales) = (group.map(row), group.map(|variant| entries[variant]));
+            let rows = rows.each_ref().map(|row| &row[..sum.len()]);
+            for (at, total) in sum.iter_mut().enumerate() {
+                let add = |total, k: usize| simd.mul_add(scales[k], rows[k][at], total);
+                *total = (0..ROWS_AT_ONCE).fold(*total, add);
+            }
+        }
+        for &variant in rest {
+            add_scaled(simd, sum, entries[variant], &row(variant));
         }
     }
 

@@ -70,17 +70,16 @@ impl SingleEffect {
             top = top.max(*half);
         }
         let top = top.0.into_iter().fold(0.0, f64::max);
-        if let (Some(variance), None, 0.0) = (
-            settings.first_probe,
-            settings.prior_variance,
-            self.shrinkage,
-        ) && self
-            .weigh(simd, variance / (variance + noise), top, log_prior)
-            .log_bf
-            < 0.0
-            && self.weigh(simd, 0.0, top, log_prior).mean < 0.5
+        if let (Some(probes), None, 0.0) =
+            (settings.probes, settings.prior_variance, self.shrinkage)
         {
-            return;
+            let [low, high] = probes.map(|variance| variance / (variance + noise));
+            if self.weigh(simd, high, top, log_prior).log_bf < 0.0
+                && self.weigh(simd, 0.0, top, log_prior).mean < 0.5
+                && self.weigh(simd, low, top, log_prior).log_bf < 0.0
+            {
+                return;
+            }
         }
         let (shrinkage, moments) = match settings.prior_variance {
             Some(variance) => {
