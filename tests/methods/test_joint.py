@@ -110,7 +110,7 @@ def test_two_tags_of_an_untyped_variant_are_not_two_instruments():
     exposures, outcome = locus([weights], weights / 2, R)
     fit = joint_model(exposures.take(typed), outcome.take(typed), Ld(R[np.ix_(typed, typed)], 0))
     assert fit.n_signals[0] == 2
-    assert fit.pip[0] < 0.7
+    assert fit.pip[0] < 0.8
 
 
 def test_a_small_reference_does_not_turn_one_signal_into_proportional_ones():

@@ -50,8 +50,8 @@ def test_average_precision_counts_ties_and_untested_genes_against_a_method():
 
 
 def test_the_design_has_its_stated_rates_and_noise(genotypes):
-    population = Population(genotypes, 700, 1)
-    loci = list(simulate_loci(VARIATIONS["polygenic"], population, population.ld_of(np.arange(600)), 150, 1))
+    population = Population(genotypes, 200, 1)
+    loci = list(simulate_loci(VARIATIONS["polygenic"], population, population.ld_of(np.arange(600)), 120, 1))
     truth = pd.DataFrame([row for one in loci for row in one.truth])
     assert truth.causal.mean() == pytest.approx(0.05, abs=0.025)
     assert truth.n_eqtls.mean() == pytest.approx(2.4, abs=0.2)

@@ -13,8 +13,9 @@ from omicmr.data.marginals import Marginals
 from omicmr.ld.linkage import Ld
 
 MAX_SIGNALS = 100
-# The shares of a trait's variance at which susieR's search for a prior variance looks for an effect.
-SUSIER_PROBES = (1.6e-4, 0.112)
+# susieR's search for a prior variance can miss a weak effect. It finds one that has support at either of these
+# shares of the trait's variance: the second is its first probe, and the first stands for the probes near 0.
+SUSIER_PROBES = (2e-5, 0.112)
 
 
 @dataclass(frozen=True)
@@ -111,4 +112,5 @@ def susie(
     probes = [share * (n.max() - 1) for share in SUSIER_PROBES] if as_susier else None
     fields = _core.fit_susie(ld, z, sizes, prior, settings or SusieSettings(), probes)
     fields["log_bf"][:, ~trait.present] = np.nan
-    return SusieFit(**fields | {"sets": [SusieSet(*found) for found in fields["sets"]]})
+    fields["sets"] = [SusieSet(*found) for found in fields["sets"]]
+    return SusieFit(**fields)

@@ -4,7 +4,7 @@ The given people are the population. Z-scores are drawn from their LD, and a ref
 replacement, so that its LD errs as that of so many other people would.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -163,6 +163,10 @@ class SimulatedLocus:
     typed: Ints
     effects: Floats
     truth: list[dict[str, Any]] = field(repr=False)
+
+
+def truth_table(loci: Sequence[SimulatedLocus]) -> pl.DataFrame:
+    return pl.DataFrame([row for one in loci for row in one.truth], schema_overrides={"other_r2": pl.Float64})
 
 
 def simulate_loci(

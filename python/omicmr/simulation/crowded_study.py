@@ -17,7 +17,7 @@ from omicmr.methods.cojo import cojo_many
 from omicmr.methods.joint import JointSettings
 from omicmr.methods.multiple_testing import bayesian_fdr, benjamini_hochberg
 from omicmr.simulation import crowded_ctwas as ctwas
-from omicmr.simulation.crowded_design import CrowdedDesign, SimulatedLocus
+from omicmr.simulation.crowded_design import CrowdedDesign, SimulatedLocus, truth_table
 
 METHODS = ("joint", "ctwas", "sparse", "ivw")
 # From these |z| on, both traits' signals are beyond doubt. Below this r², a direct variant is not the eQTL.
@@ -36,9 +36,7 @@ def run_scan(
     threads: int,
 ) -> pl.DataFrame:
     """The truth with each method's `score`, by which it ranks the exposures, and its `fdr`."""
-    truth = pl.DataFrame(
-        [row for one in simulated for row in one.truth], schema_overrides={"other_r2": float}
-    )
+    truth = truth_table(simulated)
     checked = [
         replace(one, locus=check_locus(one.locus, "the reference", threads).locus) for one in simulated
     ]

@@ -26,6 +26,7 @@ from omicmr.simulation.crowded_design import (
     Population,
     SimulatedLocus,
     simulate_loci,
+    truth_table,
 )
 from omicmr.simulation.crowded_study import METHODS, run_scan, score_runs
 from omicmr.simulation.haplotypes import people_table, simulated_genotypes
@@ -64,9 +65,7 @@ def simulate_crowded(
     reference = random.integers(population.people, size=design.reference_people)
     loci = list(simulate_loci(design, population, population.ld_of(reference), n_loci, seed))
     tables = {
-        "truth": pl.DataFrame(
-            [row for one in loci for row in one.truth], schema_overrides={"other_r2": float}
-        ),
+        "truth": truth_table(loci),
         "genes": pl.concat(map(_genes, loci)),
         "outcome_stats": pl.concat(_rows(one, OUTCOME, one.outcome) for one in loci),
     }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,11 +110,15 @@ def weigh(
     )
     stated = priors.rates, priors.mixtures
     fields = _core.weigh_regions(groups, stated, settings.learn, (max(sweeps // 4, 60), sweeps), threads)
-    learned = [
+    fields["learned"] = [
         Learned(
-            JointPriors(*np.minimum(rates, 0.5).tolist(), scales=dict(zip(KINDS, scales, strict=True))),
-            dict(zip(KINDS, explained, strict=True)),
+            JointPriors(**_by_kind(np.minimum(rates, 0.5).tolist()), scales=_by_kind(scales)),
+            _by_kind(explained),
         )
         for rates, scales, explained in fields["learned"]
     ]
-    return Weighed(**fields | {"learned": learned})
+    return Weighed(**fields)
+
+
+def _by_kind(values: Sequence[Any]) -> dict[str, Any]:
+    return dict(zip(KINDS, values, strict=True))
