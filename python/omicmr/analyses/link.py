@@ -34,18 +34,18 @@ def cohort_statistics(locus: Locus, cohort: CohortOutcomes, variants: Ints, thre
     region = locus.cohort
     assert region is not None
     columns = np.concatenate([group.columns for group in cohort.groups])
-    beta, se, eaf = np.full((3, len(columns), len(locus.positions)), np.nan)
+    beta, se = np.full((2, len(columns), len(locus.positions)), np.nan)
     places, sign, first = region.place[variants], region.sign[variants], 0
     for group in cohort.groups:
         panel = region.ld.panel.among(group.cohort, threads)
         fitted = associate(panel, group, True, threads, places)
         usable = np.flatnonzero(fitted.testable)
-        frequencies = panel.frequencies[places]
         for number in range(len(group.columns)):
             effects, errors = fitted.effects(number, usable)
             beta[first, variants[usable]], se[first, variants[usable]] = effects * sign[usable], errors
-            eaf[first, variants] = np.where(sign > 0, frequencies, 1 - frequencies)
             first += 1
+    eaf, counted = np.full(len(locus.positions), np.nan), region.ld.frequencies[places]
+    eaf[variants] = np.where(sign > 0, counted, 1 - counted)
     people = np.concatenate([np.full(len(group.columns), group.people) for group in cohort.groups])
     stacked = Marginals(beta, se, eaf, people[:, None], binary=cohort.case_control[columns])
     return Outcomes.of([cohort.names[column] for column in columns], stacked)
