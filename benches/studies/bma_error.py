@@ -11,7 +11,7 @@ import omicmr
 from tests.bma_data import amd_exposures, nmr_panel, read
 from tests.shared import SHARED
 
-SEED = 2027
+PANEL_SEED, SEED = 2027, 2028
 # The prior odds of an outside cause were chosen on these 30, so no study judges by them.
 TUNING = """Bis.DB.ratio Bis.FA.ratio CH2.DB.ratio CH2.in.FA DB.in.FA DHA FAw3 FAw6 FAw79S Free.C L.HDL.L L.LDL.C
 L.LDL.CE L.VLDL.CE L.VLDL.FC L.VLDL.L L.VLDL.P L.VLDL.PL LA M.HDL.CE M.HDL.FC M.HDL.L M.HDL.PL M.VLDL.CE M.VLDL.FC
@@ -19,37 +19,35 @@ M.VLDL.L M.VLDL.P MUFA PC S.HDL.L"""
 ONE = {"errors": "correlated", "exposure_people": 25_000, "outcome_precision": 5, "outliers": 0, "causes": 4}
 BOTH = ["robust", "robust_unknown"]
 SELECTED = ONE | {"variations": "selected", "methods": BOTH}
+OTHER_DESIGNS = [
+    {"variations": "outside", "methods": ["robust", "published"]},
+    {"methods": [*BOTH, "published"]},
+    {"variations": "plain", "causes": 1, "methods": "robust"},
+    {"variations": "overlap", "causes": 0, "outcome_precision": 1, "methods": ["robust", "published"]},
+    {"errors": "independent", "methods": [*BOTH, "published"]},
+    {"causes": 1},
+    {"outliers": 8},
+    {"outliers": 8, "exposure_people": 250_000},
+    {"outcome_precision": 20},
+]
 STUDIES = {
-    "grid": [("held out", {"methods": "robust"})],
-    "unknown": [("held out", {"methods": "robust_unknown"})],
-    "published": [("held out", {"methods": "published_unflagged", "causes": 4, "outliers": 8})],
-    "selected": [
-        (panel, SELECTED | change)
-        for panel in ("AMD", "held out")
-        for change in (
-            {"methods": [*BOTH, "published"]},
-            {"causes": 1},
-            {"outliers": 8},
-            {"outliers": 8, "exposure_people": 250_000},
-            {"errors": "independent", "methods": ["robust", "published"]},
-            {"outcome_precision": 20},
-            {"variations": "outside", "methods": [*BOTH, "published"]},
-            {
-                "variations": "overlap",
-                "causes": [0, 4],
-                "outcome_precision": 1,
-                "methods": ["robust", "published"],
-            },
-            {"variations": "plain", "causes": 1, "methods": "robust"},
-        )
+    **{
+        f"{method}-{errors}": [("held out", {"methods": method, "errors": errors})]
+        for method in BOTH
+        for errors in ("correlated", "independent")
+    },
+    "published": [
+        ("held out", {"methods": ["published", "published_unflagged"], "causes": 4, "outliers": 8})
     ],
+    "amd": [("AMD", SELECTED | change) for change in OTHER_DESIGNS],
+    "held-out": [("held out", SELECTED | change) for change in OTHER_DESIGNS],
 }
 
 
 def panels():
     """The AMD paper's 30 metabolites, and 30 that neither that paper nor the tuning used."""
     others = set(read(SHARED / "data/nmr118/metabolites.tsv").column) - {*amd_exposures(), *TUNING.split()}
-    held_out = pd.Series(sorted(others)).sample(30, random_state=SEED).sort_values()
+    held_out = pd.Series(sorted(others)).sample(30, random_state=PANEL_SEED).sort_values()
     return {"AMD": nmr_panel(amd_exposures()), "held out": nmr_panel(list(held_out))}
 
 

@@ -10,6 +10,7 @@ from tests.reference import bma, bma_sampler
 
 OUTLIER_PROB, OUTLIER_VARIANCE, OUTLIER_COLUMNS = 0.02, 25, 24
 PRIOR_VARIANCE, OUTSIDE_CAUSES, MAX_SIZE = 0.25, 4, 12
+OUTSIDE_PROB = 0.1
 LADDER = (0, 1 / 64, 1 / 16, 1 / 4, 1)
 
 
@@ -92,7 +93,7 @@ class Weighted:
         along = u.T @ self.columns
         rungs = [self.regression(self.columns - u * (1 - (1 + s * latent) ** -0.5) @ along) for s in LADDER]
         fit = self.n * np.log(rungs[0].yty / rungs[-1].yty) - np.log1p(latent).sum()
-        return rungs, fit / 2 - np.log(2) * max(0, 18 - directions) / 1.5
+        return rungs, logit(OUTSIDE_PROB) + fit / 2 - np.log(2) * max(0, 18 - directions) / 1.5
 
 
 def by_size(draws):

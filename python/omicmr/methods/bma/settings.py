@@ -51,7 +51,7 @@ class BmaSettings:
     prior_variance: ArrayLike = 0.25
     outlier_prob: float = 0.02
     outlier_variance: float = 25.0
-    outside_prob: float = 0.5
+    outside_prob: float = 0.1
     outside_causes: float = 4.0
     min_size: int = 0
     max_size: int | None = None
