@@ -8,8 +8,9 @@ import numpy as np
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, Floats
 from omicmr.methods.bma.units import Units
+from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
-from omicmr.methods.classical.weighted_regression import MIN_UNEXPLAINED_LD, NotEstimable, ld_inflation
+from omicmr.methods.classical.weighted_regression import MIN_UNEXPLAINED_LD, ld_inflation
 
 MIN_VARIANTS = 3
 # Squares of effects over standard errors must neither overflow nor vanish.
