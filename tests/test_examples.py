@@ -28,7 +28,7 @@ def examples_of(page):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples") / "demo"
-    omicmr.demo(out=folder)
+    omicmr.demo(out=folder, report=False)
     return folder
 
 

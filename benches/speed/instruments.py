@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 import omicmr
-from benches.harness import Comparison, both_ways, timed
+from benches.harness import both_ways, timed
 from benches.scan_twin import TWIN_GENES, twin_cojo, twin_per_gene
 from benches.transcriptomes import link_inputs, transcriptome
 from omicmr.base.threads import granted_threads
@@ -106,24 +106,6 @@ def clump_rows(inputs, genes, size, target, scratch):
     )
 
 
-def calibrate_rows(count, target, scratch):
-    file = scratch / "raw.tsv"
-    raw = np.random.default_rng(0).beta(4, 0.6, count)
-    pd.DataFrame({"exposure": [f"G{i}" for i in range(count)], "p_raw": raw}).to_csv(
-        file, sep="\t", index=False
-    )
-
-    def with_scipy():
-        table = pd.read_csv(file, sep="\t")
-        p = stats.beta.cdf(table.p_raw, *stats.beta.fit(table.p_raw[table.p_raw < 1], floc=0, fscale=1))
-        return table.assign(p=p, fdr=stats.false_discovery_control(p))
-
-    ours = timed(lambda: omicmr.calibrate(file))
-    yield Comparison(
-        "calibrate", "python", f"{count:,} genes", ours, "pandas and SciPy", timed(with_scipy), target
-    )
-
-
 def comparisons():
     for count, target in ((6, None), (200, 2)):
         folder, size = transcriptome(count), f"{count} genes, 5,000 people"
@@ -136,4 +118,3 @@ def comparisons():
                 yield from clump_rows(inputs, genes, size, target, Path(scratch))
             if shutil.which("plink2"):
                 yield from assoc_rows(folder, genes, target, Path(scratch))
-            yield from calibrate_rows(100 * count if target else 2000, target, Path(scratch))

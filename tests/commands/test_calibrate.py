@@ -48,3 +48,13 @@ def test_a_given_curve_serves_a_single_gene():
 def test_bad_input_names_its_cause(p, shapes, cause):
     with pytest.raises(omicmr.InputError, match=cause):
         omicmr.calibrate(raw(p), **shapes)
+
+
+def test_each_outcome_has_its_own_curve_and_the_corrections_are_over_all():
+    p = np.random.default_rng(0).beta([[4], [2]], 0.6, (2, 150))
+    both = omicmr.calibrate(raw(p.ravel()).assign(outcome=["CAD"] * 149 + ["cad"] + ["T2D"] * 150))
+    assert both.details == {
+        "CAD": omicmr.calibrate(raw(p[0])).details,
+        "T2D": omicmr.calibrate(raw(p[1])).details,
+    }
+    np.testing.assert_allclose(both.estimates.p_bonferroni, np.minimum(300 * both.estimates.p, 1))

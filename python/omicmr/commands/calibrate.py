@@ -1,7 +1,7 @@
 """`omicmr calibrate`."""
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.base.types import FilePath, Table
@@ -40,26 +40,23 @@ def calibrate(
     names = texts(table, require_ids(table, label, "exposure", "exposure_name", "gene", "ensembl_name"))
     wrong = np.flatnonzero((p_raw < 0) | (p_raw > 1))
     require(not len(wrong), f"{label} has p-values outside 0 to 1, first for {names[wrong[:1]].to_list()}.")
-    estimates = pd.DataFrame({"exposure": names.to_pandas(), "p_raw": p_raw})
-    estimates[["p", "fdr", "p_bonferroni"]] = np.nan
-    outcomes = None
-    if column := find_column(table, "outcome"):
-        written = pd.Series(texts(table, column).fill_null("").to_numpy())
-        outcomes = written.groupby(written.str.casefold()).transform("first").to_numpy()
-    curves, notes = {}, []
-    for outcome in [""] if outcomes is None else dict.fromkeys(outcomes):
-        own = np.full(len(p_raw), True) if outcomes is None else outcomes == outcome
+    column = find_column(table, "outcome")
+    written = texts(table, column).fill_null("") if column else pl.repeat("", len(p_raw), eager=True)
+    # Spellings of an outcome that differ only in case are one outcome.
+    outcomes = written.to_frame("o").select(pl.first("o").over(pl.col("o").str.to_lowercase())).to_series()
+    p, curves, notes = np.full(len(p_raw), np.nan), {}, []
+    for outcome in outcomes.unique(maintain_order=True):
+        own = (outcomes == outcome).to_numpy()
         if a is None or b is None:
             reason = why_no_curve(p_raw[own])
             require(
                 reason is None, f"{label}: {reason}. Give --a and --b from a larger scan of the same cohort."
             )
         curve = curves[outcome] = fit_curve(p_raw[own]) if a is None or b is None else Curve(a, b)
-        p = curve.apply(p_raw[own])
-        estimates.loc[own, ["p", "fdr", "p_bonferroni"]] = np.c_[p, benjamini_hochberg(p), bonferroni(p)]
+        p[own] = curve.apply(p_raw[own])
         notes.append(f"Calibrated {outcome or 'all'} with a = {curve.a:.6g} and b = {curve.b:.6g}.")
-    if outcomes is not None:
-        estimates["outcome"] = outcomes
+    figures = {"p_raw": p_raw, "p": p, "fdr": benjamini_hochberg(p), "p_bonferroni": bonferroni(p)}
+    estimates = pl.DataFrame({"exposure": names, **figures} | ({"outcome": outcomes} if column else {}))
     # One curve, as nearly always, is given plainly.
     details = curve._asdict() if len(curves) == 1 else {name: one._asdict() for name, one in curves.items()}
     return Result({"estimates": estimates}, notes, details)

@@ -22,7 +22,7 @@ class ResultTables(MutableMapping[str, "pd.DataFrame"]):
     """Once a table has been handed out, that DataFrame is the table, so a user's changes to it are kept."""
 
     def __init__(self, tables: Mapping[str, AnyTable]) -> None:
-        self._held = dict(tables._held if isinstance(tables, ResultTables) else tables)
+        self._held: dict[str, AnyTable] = dict(tables._held if isinstance(tables, ResultTables) else tables)
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
         table = self._held[name]
