@@ -70,6 +70,22 @@ def test_a_rival_of_another_locus_competes_but_has_no_row():
     assert found.verdict.to_dict() == {"B": "linked"}
 
 
+def test_a_signal_outside_every_overlapping_window_costs_a_gene_nothing():
+    def pip(distant):
+        whole = locus(
+            {"A": 20 * R[50] - 15 * R[150], "B": 20 * R[350]}, {"Y": 8 * R[50] - 6 * R[150] + distant}
+        )
+        first, second = whole.exposures
+        apart = [
+            replace(first.take(slice(250)), window=(0, 250)),
+            replace(second.take(slice(250, 400)), window=(250, 400)),
+        ]
+        return weighed(replace(whole, exposures=apart, ld=Ld(R, 500))).pairs.collect()["pip"][0]
+
+    assert pip(150 * R[390]) == pytest.approx(pip(0), abs=0.05)
+    assert pip(0) > 0.9
+
+
 def test_tissues_share_a_causal_gene():
     found = verdicts({"A@liver": THREE, "A@fat": THREE / 1.5}, THREE / 2)
     assert found.verdict.tolist() == ["shared"] * 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from omicmr.analyses.evidence import FDR, RIVAL_SHARE, with_verdicts
 from omicmr.base.seeds import named_seed
 from omicmr.ld import Ld
-from omicmr.loci.locus import Locus
+from omicmr.loci.locus import Exposure, Locus
 from omicmr.methods.joint.settings import KINDS, SCALES, JointPriors, JointSettings
 from omicmr.methods.joint.stages import Candidate, FineMappedExposures, Learned, Weighed, background_of, weigh
 from omicmr.methods.multiple_testing import bayesian_fdr
@@ -55,7 +55,7 @@ PAIRS = pl.Schema(
 def reduce_locus(
     locus: Locus, settings: JointSettings, threads: int, outcome_ld: Ld | None = None
 ) -> pl.DataFrame:
-    """A row of `REDUCED` for each outcome. `outcome_ld` is for outcomes that have LD of their own, as a cohort's do.
+    """Rows of `REDUCED` for each outcome. `outcome_ld` is for outcomes that have LD of their own, as a cohort's do.
 
     An outcome whose file kept only significant rows is left out, since it hides the eQTLs that have no effect.
     """
@@ -65,24 +65,40 @@ def reduce_locus(
     whole = np.flatnonzero(~locus.outcomes.significant_only)
     names = [locus.outcomes.names[at] for at in whole]
     effects = effects if len(whole) == effects.n_traits else effects.traits(whole)
-    by_name = sorted(
-        [(one, True) for one in locus.exposures] + [(one, False) for one in locus.rivals],
-        key=lambda pair: pair[0].name,
-    )
-    candidates = [Candidate(one.variants, one.effects, one.gene, is_own) for one, is_own in by_name]
-    exposures = locus.once("joint", lambda: FineMappedExposures(candidates, reference, settings, threads))
-    reduced = exposures.reduce(effects, reference if outcome_ld is None else outcome_ld, threads)
-    shared = {
-        "locus": min(one.name for one in locus.exposures),
-        "exposures": SEPARATOR.join(one.name for one, _ in by_name),
-        "genes": SEPARATOR.join(one.gene for one, _ in by_name),
-        "pairs": len(locus.exposures),
-    }
-    columns: dict[str, Any] = {name: [value] * len(names) for name, value in shared.items()}
-    columns |= {
-        field: [getattr(one, field) for one in reduced] for field in ("stored", "background", "variants")
-    }
-    return pl.DataFrame(columns | {"outcome": names}, REDUCED)
+    ld, rows = reference if outcome_ld is None else outcome_ld, []
+    for stretch in locus.once("joint", lambda: list(_stretches(locus, reference, settings, threads))):
+        reduced = stretch.exposures.reduce(effects.take(stretch.span), ld.take(stretch.span), threads)
+        rows += [(name, *stretch.labels, *one) for name, one in zip(names, reduced, strict=True)]
+    return pl.DataFrame(list(zip(*rows, strict=True)) or None, REDUCED, orient="col")
+
+
+class _Stretch(NamedTuple):
+    """`labels` are its values of `REDUCED` from `locus` to `pairs`."""
+
+    span: slice
+    exposures: FineMappedExposures
+    labels: tuple[str, str, str, int]
+
+
+def _stretches(locus: Locus, ld: Ld, settings: JointSettings, threads: int) -> Iterator[_Stretch]:
+    """The runs of overlapping windows. A locus may hold several, and the LD between them is only error."""
+    runs: list[list[Exposure]] = []
+    reach, reported = 0, {one.name for one in locus.exposures}
+    for one in sorted([*locus.exposures, *locus.rivals], key=lambda one: one.window):
+        runs += [[]] * (not runs or one.window[0] >= reach)
+        runs[-1].append(one)
+        reach = max(reach, one.window[1])
+    for run in runs:
+        span = slice(run[0].window[0], max(one.window[1] for one in run))
+        run.sort(key=lambda one: one.name)
+        if own := [one.name for one in run if one.name in reported]:
+            given = [
+                Candidate(one.variants - span.start, one.effects, one.gene, one.name in reported)
+                for one in run
+            ]
+            names, genes = SEPARATOR.join(one.name for one in run), SEPARATOR.join(one.gene for one in run)
+            exposures = FineMappedExposures(given, ld.take(span), settings, threads)
+            yield _Stretch(span, exposures, (own[0], names, genes, len(own)))
 
 
 @dataclass(frozen=True)
@@ -226,6 +242,7 @@ def _pairs(regions: pl.DataFrame, found: Weighed, prior_shares: dict[str, float]
             prior_share=pl.col("outcome").replace_strict(prior_shares, return_dtype=pl.Float64),
         )
         .select(PAIRS.names())
+        .fill_nan(None)
     )
 
 

@@ -120,12 +120,12 @@ impl JointExposures {
 /// Each kind's rate and mixture of scales.
 type Stated = ([f64; 4], [[f64; 8]; 4]);
 /// Regions that share their priors, each with its background and seed, and the group's own seed.
-type Group<'a> = (Vec<(&'a [u8], f64, u64)>, u64);
+type Group<Bytes> = (Vec<(Bytes, f64, u64)>, u64);
 
 #[pyfunction]
 fn weigh_regions<'py>(
     py: Python<'py>,
-    groups: Vec<(Vec<(Bound<'py, PyBytes>, f64, u64)>, u64)>,
+    groups: Vec<Group<Bound<'py, PyBytes>>>,
     stated: Stated,
     learns: bool,
     sweeps: (u32, u32),
@@ -140,7 +140,7 @@ fn weigh_regions<'py>(
         burn_in: sweeps.0,
         sweeps: sweeps.1,
     };
-    let groups: Vec<Group> = (groups.iter())
+    let groups: Vec<Group<&[u8]>> = (groups.iter())
         .map(|(regions, seed)| {
             (
                 regions.iter().map(|r| (r.0.as_bytes(), r.1, r.2)).collect(),
@@ -148,7 +148,7 @@ fn weigh_regions<'py>(
             )
         })
         .collect();
-    let weigh = |(regions, seed): &Group, control: &Control| {
+    let weigh = |(regions, seed): &Group<&[u8]>, control: &Control| {
         let input = |&(bytes, background, seed): &(&[u8], f64, u64)| {
             let region = Region::from_bytes(bytes)?;
             Ok(Input {

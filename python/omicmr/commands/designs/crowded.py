@@ -77,7 +77,9 @@ def simulate_crowded(
     with output_files(Path(out), "simulate crowded") as stage, ExitStack() as stack:
         files = stack.enter_context(PlinkWriter(stage, "reference", people_table("R", len(reference))))
         for one in loci:
-            files.append(one.locus.variants, population.calls(reference, one.window.places[one.typed]))
+            # In another order at each locus, or loci with the same genotypes would be in LD.
+            drawn = random.permutation(reference)
+            files.append(one.locus.variants, population.calls(drawn, one.window.places[one.typed]))
         if people is not None:
             files = stack.enter_context(PlinkWriter(stage, "cohort", ids := people_table("C", people)))
             tables["phenotype"] = ids.with_columns(

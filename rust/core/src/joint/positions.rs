@@ -53,18 +53,22 @@ pub fn bins(mut places: Vec<Place>, by_posterior: usize, by_prior: usize) -> Vec
             posterior: members.iter().map(posterior_of).sum::<f64>() / posterior_total,
         });
     }
-    let least_kept = |share: fn(&Bin) -> f64, count: usize| {
-        let mut shares: Vec<f64> = all.iter().map(share).collect();
-        shares.sort_by(|a, b| b.total_cmp(a));
-        let last = shares[..count.min(shares.len())].last();
-        last.map_or(f64::MAX, |last| last.max(MIN_SHARE.min(shares[0])))
+    let mut is_wanted = vec![false; all.len()];
+    let mut want = |share: fn(&Bin) -> f64, count: usize| {
+        let mut order: Vec<usize> = (0..all.len()).collect();
+        order.sort_by(|&a, &b| share(&all[b]).total_cmp(&share(&all[a])));
+        for (rank, at) in order.into_iter().take(count).enumerate() {
+            is_wanted[at] |= rank == 0 || share(&all[at]) >= MIN_SHARE;
+        }
     };
-    let least_posterior = least_kept(|bin| bin.posterior, by_posterior);
-    let least_prior = least_kept(|bin| bin.prior, by_prior);
-    let is_wanted = |bin: &Bin| bin.posterior >= least_posterior || bin.prior >= least_prior;
+    want(|bin| bin.posterior, by_posterior);
+    want(|bin| bin.prior, by_prior);
     // A dropped bin's prior goes to the next that fits worse, which cannot flatter the site. So one
     // more is kept if much lies beyond the last: the one in the middle of that tail.
-    let end = all.iter().rposition(is_wanted).map_or(0, |last| last + 1);
+    let end = is_wanted
+        .iter()
+        .rposition(|&wanted| wanted)
+        .map_or(0, |last| last + 1);
     let tail: Vec<f64> = all[end..].iter().map(|bin| bin.prior).collect();
     let beyond: f64 = tail.iter().sum();
     let last = match by_prior > 0 && beyond > MIN_SHARE {
@@ -76,7 +80,7 @@ pub fn bins(mut places: Vec<Place>, by_posterior: usize, by_prior: usize) -> Vec
     for (at, mut bin) in all.into_iter().enumerate().take(last + 1) {
         if at >= end && at == last {
             carried += after;
-        } else if !is_wanted(&bin) {
+        } else if !is_wanted[at] {
             carried += bin.prior;
             continue;
         }
@@ -85,4 +89,28 @@ pub fn bins(mut places: Vec<Place>, by_posterior: usize, by_prior: usize) -> Vec
         kept.push(bin);
     }
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_bins_keep_the_prior_and_the_bayes_factor_of_many_places() {
+        let place = |variant: usize| Place {
+            variant,
+            sign: 1.0,
+            log_prior: 0.01f64.ln(),
+            log_likelihood: 0.3 * variant as f64,
+        };
+        let places: Vec<Place> = (0..100).map(place).collect();
+        let exact: f64 = places
+            .iter()
+            .map(|one| 0.01 * one.log_likelihood.exp())
+            .sum();
+        let kept = bins(places, 3, 1);
+        let of = |bin: &Bin| bin.weight * bin.representative.log_likelihood.exp();
+        assert!((kept.iter().map(of).sum::<f64>() / exact - 1.0).abs() < 0.05);
+        assert!((kept.iter().map(|bin| bin.prior).sum::<f64>() - 1.0).abs() < 0.05);
+    }
 }

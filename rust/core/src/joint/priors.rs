@@ -150,3 +150,20 @@ impl Priors {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tail_of_chi2_is_a_twentieth_at_its_tabled_points() {
+        for (dof, point) in [
+            (1, 3.841459),
+            (2, 5.991465),
+            (5, 11.070498),
+            (10, 18.307038),
+        ] {
+            assert!((chi2_tail(point, dof) - 0.05).abs() < 1e-6);
+        }
+    }
+}

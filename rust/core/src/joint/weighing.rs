@@ -260,7 +260,7 @@ impl<'a> State<'a> {
             }
         }
         for (chain, component) in self.chains.iter().zip(&self.region.components) {
-            let pip = |gene: usize| (chain.visits[gene].causal / sweeps).min(1.0);
+            let pip = |gene: usize| (chain.visits[gene].causal / sweeps).clamp(0.0, 1.0);
             for (index, gene) in component.genes.iter().enumerate() {
                 let Ok(at) = find(gene.exposure) else {
                     continue;
