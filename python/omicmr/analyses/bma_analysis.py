@@ -56,7 +56,8 @@ class BmaAnalysis:
     @cached_property
     def conditional_f(self) -> Floats:
         """On the variants that have every exposure's standard error."""
-        data, scales = self.fit.data.take(~np.isnan(self.fit.data.se).any(1)), self.fit.units.scales[:-1]
+        complete = np.asarray(~np.isnan(self.fit.data.se).any(1))
+        data, scales = self.fit.data.take(complete), self.fit.units.scales[:-1]
         errors = None if data.errors is None else data.errors[:-1, :-1]
         return conditional_f(data.beta[:, :-1] / scales, data.se[:, :-1] / scales, data.ld, errors)
 
@@ -69,7 +70,7 @@ def analyse_outcome(table: WideTable, outcome: int, plan: BmaPlan) -> BmaAnalysi
         require_independent(table, design.rows, exposures)
     errors, notes = table.errors_of(exposures, outcome)
     traits = [*exposures, outcome]
-    cells = np.ix_(design.rows, traits)
+    cells = np.ix_(design.rows, np.array(traits))
     data = BmaInput(
         names=[table.traits[trait] for trait in traits],
         beta=table.beta[cells],

@@ -125,7 +125,7 @@ def least_p(table: WideTable, columns: Ints) -> Floats:
     """Each trait's smallest p over all variants, from its p-values or else its standard errors."""
     p = table.p[:, columns]
     from_se = two_sided_p(np.fmax.reduce(np.abs(table.beta[:, columns] / table.se[:, columns])))
-    return np.where(np.isnan(p).all(0), from_se, np.fmin.reduce(p))
+    return np.asarray(np.where(np.isnan(p).all(0), from_se, np.fmin.reduce(p)))
 
 
 def _drop_weak(design: BmaDesign) -> None:

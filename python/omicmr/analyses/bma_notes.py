@@ -149,7 +149,7 @@ def _robust(analysis: BmaAnalysis, alone: bool) -> Iterator[str]:
             "Warning: the exposures have no standard errors or p-values, so their effects were taken as exact. "
             "With a well-powered outcome, fdr is then too low. Add their se_ columns."
         )
-    elif (lacking := np.isnan(fit.data.se).all(0)).any():
+    elif (lacking := np.asarray(np.isnan(fit.data.se).all(0))).any():
         yield f"Without standard errors, and given typical ones: {listing(compress(fit.data.names, lacking))}."
     if errors == "independent" and len(fit.mip) > 1:
         yield (

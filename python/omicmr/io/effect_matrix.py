@@ -41,10 +41,10 @@ def read_effect_matrix(source: Table) -> tuple[EffectMatrix, list[str]]:
         beta = np.column_stack([numbers(table, name, label) for name in names])
         require(not np.isinf(beta).any(), f"{label} has an infinite effect. Correct it.")
         whole, notes = EffectMatrix(ids.to_list(), names, beta), []
-    if (empty := np.isnan(whole.beta).all(0)).any():
+    if (empty := np.asarray(np.isnan(whole.beta).all(0))).any():
         notes.append(f"Empty columns of {label} were left out: {listing(compress(whole.exposures, empty))}.")
     variants, exposures, beta, se = whole.with_columns(np.flatnonzero(~empty))
-    if not (rows := ~np.isnan(beta).any(1)).all():
+    if not (rows := np.asarray(~np.isnan(beta).any(1))).all():
         notes.append(f"{np.count_nonzero(~rows):,} variants of {label} lack an effect, and were left out.")
     return EffectMatrix(
         list(compress(variants, rows)), exposures, beta[rows], None if se is None else se[rows]

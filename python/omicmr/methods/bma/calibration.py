@@ -115,7 +115,7 @@ def factor_errors(se: Floats) -> tuple[Floats, Floats]:
 def _known_mean(values: Floats, known: Bools) -> Floats:
     counts = known.sum(1)
     means = (values * known).sum(1) / np.maximum(counts, 1)
-    return means if counts.all() else np.where(counts > 0, means, np.median(means[counts > 0]))
+    return np.asarray(means if counts.all() else np.where(counts > 0, means, np.median(means[counts > 0])))
 
 
 def reliabilities(singular: Floats, longer_side: int) -> Floats:

@@ -62,7 +62,7 @@ class BmaInput:
     def weighted(self, units: Units) -> Floats:
         """The effects in standard deviations, over the outcome's errors."""
         with np.errstate(over="ignore"):
-            columns = self.beta * np.append(units.per_effect, 1) / self.se[:, -1:]
+            columns: Floats = self.beta * np.append(units.per_effect, 1) / self.se[:, -1:]
         require(
             np.abs(columns).max() < MAX_Z and np.abs(columns[:, -1]).max() > 1 / MAX_Z,
             f"The effects are out of all proportion to the standard errors of {self.names[-1]}. Check their units.",

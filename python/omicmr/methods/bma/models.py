@@ -99,9 +99,11 @@ class RobustFit(BmaFit):
         self._exposure_effects = data.beta[:, :-1]
         if np.isnan(data.se[:, :-1]).all():
             return columns[:, :-1], columns[:, -1], lambda effects: 0.0
-        errors = (None, None) if data.errors is None else (data.errors[:-1, :-1], data.errors[-1, :-1])
+        correlation, overlap = (
+            (None, None) if data.errors is None else (data.errors[:-1, :-1], data.errors[-1, :-1])
+        )
         beta, se = data.beta[:, :-1] / scales[:-1], data.se / scales
-        found = calibrate(beta, se[:, :-1], *errors, whitener)
+        found = calibrate(beta, se[:, :-1], correlation, overlap, whitener)
         self._exposure_effects = found.variant_se[:, None] * (
             found.expected_z if root is None else root @ found.expected_z
         )

@@ -324,7 +324,8 @@ def _resolved(variances: Floats) -> float:
 
 def _thin(counts: Ints, total: float) -> Ints:
     """Whole counts in the same proportions, by systematic sampling."""
-    return np.diff(np.rint(np.cumsum(counts) * (total / counts.sum())).astype(np.int64), prepend=0)
+    ends: Ints = np.rint(np.cumsum(counts) * (total / counts.sum())).astype(np.int64)
+    return np.diff(ends, prepend=0)
 
 
 def _logistic(log_odds: Floats | float) -> Floats:
