@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv, digamma, polygamma
 
 from omicmr.base.types import Floats
 
@@ -19,6 +18,8 @@ class Curve(NamedTuple):
     b: float
 
     def apply(self, p_raw: Floats) -> Floats:
+        from scipy.special import betainc
+
         calibrated: Floats = betainc(self.a, self.b, p_raw)
         return calibrated
 
@@ -35,6 +36,8 @@ def fit_curve(p_raw: Floats) -> Curve:
 
     A few true effects at p = 1e-30 would otherwise outweigh thousands of nulls, and so hide themselves.
     """
+    from scipy.special import betaincinv
+
     p = np.sort(_interior(p_raw))
     # Starting without the smallest tenth keeps many true effects from masking one another.
     outliers, seen = len(p) // 10, set()
@@ -47,6 +50,8 @@ def fit_curve(p_raw: Floats) -> Curve:
 
 def _maximum_likelihood(p: Floats) -> Curve:
     """By Newton's method, from the moment estimates."""
+    from scipy.special import digamma, polygamma
+
     mean_logs = np.array([np.log(p).mean(), np.log1p(-p).mean()])
     shapes = np.array([p.mean(), 1 - p.mean()]) * max(p.mean() * (1 - p.mean()) / p.var() - 1, 1e-3)
     for _ in range(200):
