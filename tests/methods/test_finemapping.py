@@ -117,6 +117,15 @@ def test_a_rare_lead_is_not_lost_to_the_proxies_that_a_chain_passes_through():
         assert fine_map(Marginals.from_z(40 * r[causal], 1e5), ld).pip[r[causal] ** 2 > 0.95].sum() > 0.99
 
 
+def test_two_variants_that_stand_for_the_causal_one_do_not_take_its_place():
+    for seed in range(8):
+        haplotypes = np.random.default_rng(seed).choice(3, (2, 41_000), p=[0.75, 0.22, 0.03])
+        counts = np.column_stack([(haplotypes == kind).sum(0) for kind in range(3)])
+        r = np.corrcoef(counts[1000:].T)
+        found = fine_map(Marginals.from_z(128 * r[0], 1e8), Ld.from_genotypes(counts[:1000]))
+        assert found.pip[0] > 0.99
+
+
 def test_an_absent_effect_is_left_out():
     z, ld, (causal,) = region(20, np.array([12]), 0, 0.5)
     z[0] = np.nan

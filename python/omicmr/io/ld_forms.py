@@ -29,6 +29,7 @@ _SIDE_COLUMNS = {
     "effect_allele": ("effect_allele", "maj", "ref"),
 }
 _OTHER_ALLELE = {"effect_allele": ("other_allele",), "maj": ("nonmaj",), "ref": ("alt", "alt1")}
+_SEPARATORS = str.maketrans(',;"', "   ")
 _SIGNED_R = ("r", "unphased_r", "phased_r", "cor", "correlation")
 _SITE_ID = r"^(?<chrom>\w+?)[_:](?<pos>\d+)[_:](?<other_allele>[ACGT]+)[_:](?<effect_allele>[ACGT]+)$"
 
@@ -162,7 +163,7 @@ def read_triangle(path: Path) -> StoredLd:
 
 
 def _cells(line: str) -> list[str]:
-    return line.replace(",", " ").split()
+    return line.translate(_SEPARATORS).split()
 
 
 def pair_columns(table: OpenTable) -> list[dict[str, str]] | None:

@@ -276,9 +276,8 @@ def _has_lost_its_signs(r: Floats) -> bool:
     scattered = 0
     for start, row in enumerate(r):
         onward = row[start:]
-        scattered += np.count_nonzero(
-            (onward[1:] > onward[:-1] * (1 + 1e-6) + 1e-12) & (onward[1:] < _SMALL_R)
-        )
+        rises = (onward[1:] > onward[:-1] * (1 + 1e-6) + 1e-12) & (onward[1:] < _SMALL_R)
+        scattered += int(rises.sum())
         if scattered > _MAX_SMALL_POSITIVE:
             return True
     return False

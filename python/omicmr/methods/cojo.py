@@ -104,8 +104,10 @@ def cojo_many(
         threads=threads,
     )
     return [
-        JointEffects(places[selected], *fit, own.phenotypic_variance)
-        for (selected, *fit), (*_, places), own in zip(selections, present, candidates, strict=True)
+        JointEffects(places[selected], beta, covariance, doubt, own.phenotypic_variance)
+        for (selected, beta, covariance, doubt), (*_, places), own in zip(
+            selections, present, candidates, strict=True
+        )
     ]
 
 

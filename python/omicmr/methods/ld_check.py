@@ -60,9 +60,11 @@ def check_ld(traits: Sequence[tuple[Marginals, Ld]], threads: int = 1) -> list[L
         inputs.append((ld, z, n))
         sizes += [len(ld)] * len(z)
     fits = []
-    for size, (faulty, *verdict) in zip(sizes, _core.check_ld(inputs, threads), strict=True):
+    for size, (faulty, does_fit, checked, wrong_signs) in zip(
+        sizes, _core.check_ld(inputs, threads), strict=True
+    ):
         mismatched = np.zeros(size, bool)
         if faulty:
             mismatched[faulty] = True
-        fits.append(LdFit(mismatched, *verdict))
+        fits.append(LdFit(mismatched, does_fit, checked, wrong_signs))
     return fits

@@ -96,6 +96,8 @@ fn noise_of(
     Ok(ld.py().detach(|| study.noise_of(&z)))
 }
 
+type Verdict = (Vec<usize>, bool, usize, usize);
+
 /// For each row of each (LD, z, n), the fields of `omicmr.methods.ld_check.LdFit`.
 #[pyfunction]
 fn check_ld<'py>(
@@ -106,7 +108,7 @@ fn check_ld<'py>(
         PyReadonlyArray2<'py, f64>,
     )>,
     threads: usize,
-) -> PyResult<Vec<(Vec<usize>, bool, usize, usize)>> {
+) -> PyResult<Vec<Verdict>> {
     let views = traits.iter().map(|one| one.0.view());
     let views = views.collect::<PyResult<Vec<_>>>()?;
     let mut rows = Vec::new();

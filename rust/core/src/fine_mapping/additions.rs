@@ -13,6 +13,8 @@ pub(super) struct Additions {
     pub log_odds: f64,
     /// Each variant's probability of being that one.
     pub shares: Padded,
+    /// Whether the error of LD outweighs each variant's own noise.
+    pub is_blurred: Vec<bool>,
 }
 
 impl Additions {
@@ -31,7 +33,13 @@ impl Additions {
             log_sum = weigh(&given.null_variance).0;
         }
         let log_odds = log_sum + settings.log_odds;
-        Additions { log_odds, shares }
+        let variances = std::iter::zip(&given.null_variance, &given.unexplained);
+        let is_blurred = variances.map(|(null, own)| *null > 2.0 * own).collect();
+        Additions {
+            log_odds,
+            shares,
+            is_blurred,
+        }
     }
 
     pub fn log_odds_of(&self, variant: usize) -> f64 {

@@ -4,6 +4,9 @@
 //! signal must stand out from the error of the first one's LD. So each causal variant is redrawn in
 //! turn given the others, with the errors that those leave. As the reference grows, these become the
 //! conditionals of the exact posterior.
+//!
+//! Two variants can stand for a third exactly, and the error of their LD can make them seem the
+//! better fit. So a doubtful variant, which that error could explain, does not move the others.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +24,8 @@ const CHAINS: usize = 8;
 const BURN_IN: usize = 4;
 /// Each chain's sweeps between two looks at the Monte Carlo error.
 const ROUND: usize = 32;
+/// With lower log odds, about 20 to 1, a variant whose LD is blurred is doubtful.
+const ESTABLISHED: f64 = 3.0;
 /// Conditionals past this many numbers are formed anew.
 const MAX_REMEMBERED: usize = 1 << 21;
 
@@ -34,6 +39,7 @@ struct Visited {
 
 struct Chain {
     slots: Vec<Option<usize>>,
+    is_doubtful: Vec<bool>,
     random: Stream,
     inclusion: Vec<f64>,
 }
@@ -42,7 +48,8 @@ struct Sampler<'a, 'b, L> {
     conditioner: &'b mut Conditioner<'a, L>,
     settings: &'b Settings,
     path: Path,
-    known: BTreeMap<Vec<usize>, Visited>,
+    /// By the other variants, and those of them that are conditioned on.
+    known: BTreeMap<(Vec<usize>, Vec<usize>), Visited>,
     by_size: Vec<f64>,
     configurations: BTreeMap<Vec<usize>, f64>,
     draws: BTreeMap<Vec<usize>, f64>,
@@ -61,6 +68,7 @@ pub(super) fn sample<L: Ld>(
         slots: (0..settings.max_causal)
             .map(|at| start.get(at).copied())
             .collect(),
+        is_doubtful: (0..settings.max_causal).map(|slot| slot > 0).collect(),
         random: stream(seed, number as u64),
         inclusion: vec![0.0; variants],
     };
@@ -123,17 +131,24 @@ impl<L: Ld> Sampler<'_, '_, L> {
             self.known.clear();
         }
         for slot in 0..chain.slots.len() {
-            chain.slots[slot] = None;
+            let is_established = chain.slots[slot].take().is_some() && !chain.is_doubtful[slot];
             let others = members(&chain.slots);
+            let heeded = std::iter::zip(&chain.slots, &chain.is_doubtful)
+                .map(|(&other, &is_doubtful)| other.filter(|_| !(is_established && is_doubtful)));
+            let heeded = members(&heeded.collect::<Vec<_>>());
             let empty_slots = chain.slots.len() - others.len();
-            let visited = self.known.entry(others).or_insert_with_key(|others| {
-                let additions = Additions::to(others, self.conditioner, self.settings, self.path);
-                Visited {
-                    likeliest: likeliest(&additions.shares, self.settings.keep),
-                    additions,
-                    visits: 0,
-                }
-            });
+            let visited = self
+                .known
+                .entry((others, heeded))
+                .or_insert_with_key(|(_, heeded)| {
+                    let additions =
+                        Additions::to(heeded, self.conditioner, self.settings, self.path);
+                    Visited {
+                        likeliest: likeliest(&additions.shares, self.settings.keep),
+                        additions,
+                        visits: 0,
+                    }
+                });
             visited.visits += u32::from(counts);
             let mut point = chain.random.random::<f64>() / filled(&visited.additions, empty_slots);
             if point < 1.0 {
@@ -142,6 +157,13 @@ impl<L: Ld> Sampler<'_, '_, L> {
                     point < 0.0
                 });
             }
+            let Additions {
+                log_odds,
+                is_blurred,
+                ..
+            } = &visited.additions;
+            chain.is_doubtful[slot] =
+                chain.slots[slot].is_some_and(|at| is_blurred[at] && *log_odds < ESTABLISHED);
         }
         if counts {
             *self.draws.entry(members(&chain.slots)).or_default() += 1.0;
@@ -150,7 +172,7 @@ impl<L: Ld> Sampler<'_, '_, L> {
 
     /// Adds the whole of each conditional that was met, and not only the draw from it.
     fn count(&mut self, chain: &mut Chain) {
-        for (others, visited) in self.known.iter_mut().filter(|(_, one)| one.visits > 0) {
+        for ((others, _), visited) in self.known.iter_mut().filter(|(_, one)| one.visits > 0) {
             let (visits, additions) = (f64::from(visited.visits), &visited.additions);
             let full = visits * filled(additions, chain.slots.len() - others.len());
             for (sum, share) in chain.inclusion.iter_mut().zip(additions.shares.iter()) {

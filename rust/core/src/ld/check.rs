@@ -91,7 +91,10 @@ pub fn check(traits: &[Checked], control: &Control) -> Result<Vec<Fit>> {
 
 /// The variants that are checked.
 struct Region<'a> {
+    /// Taken as exact, so that every variant that stands out is selected and then judged.
     ld: View<'a>,
+    /// For how many people a misfit allows.
+    people: f64,
     places: Vec<usize>,
     /// NaN for a variant that has been dropped.
     z: Vec<f64>,
@@ -125,7 +128,11 @@ impl<'a> Region<'a> {
             places.extend(&usable[start..end]);
         }
         Region {
-            ld: one.ld.take(&places),
+            ld: one.ld.take(&places).exact(),
+            people: match one.ld.people() {
+                0.0 => SMALL_REFERENCE,
+                people => people.min(SMALL_REFERENCE),
+            },
             z: places.iter().map(|&at| one.z[at]).collect(),
             places,
             reach,
@@ -244,7 +251,7 @@ impl<'a> Region<'a> {
         let (weights, joint) = (among.solve(&r)?, among.solve(&z)?);
         let (expected, known) = (weights.dot(&z), weights.dot(&r));
         let explained = joint.dot(&z).abs();
-        let noise = (1.0 + explained / SMALL_REFERENCE).max(self.ld.noise_variance(explained));
+        let noise = 1.0 + explained / self.people;
         let sds = (own - expected).abs() / (((1.0 - known).max(0.0) + RIDGE) * noise).sqrt();
         // Among a few weakly linked variants, opposite effects are as likely real.
         let informed = known >= CLOSE_R * CLOSE_R || (known >= 0.3 && partners.len() == PARTNERS);

@@ -80,6 +80,14 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The same correlations, taken as exact.
+    pub fn exact(self) -> Self {
+        View {
+            people: 0.0,
+            ..self
+        }
+    }
+
     pub fn source(&self) -> Source<'a> {
         self.source
     }
