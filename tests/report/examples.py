@@ -87,6 +87,9 @@ def examples(study):
             causes=[0, 1],
             outcome_precision=5,
         ),
+        "evaluate_crowded": omicmr.evaluate(
+            "crowded", replicates=1, n_loci=6, variations=["strong", "no_causal_gene"], methods="joint"
+        ),
         "evaluate_link": omicmr.evaluate(
             "link",
             replicates=8,

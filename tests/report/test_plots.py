@@ -23,6 +23,7 @@ PLOTS = {
     "evaluate_bma": ["roc", "mse"],
     "evaluate_link": ["error_rates", "power"],
     "evaluate_bma_error": ["discoveries", "calibration"],
+    "evaluate_crowded": ["discoveries", "calibration"],
     "demo": ["truth", "bystanders"],
 }
 

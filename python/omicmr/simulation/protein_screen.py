@@ -99,7 +99,7 @@ def _locus(chrom: int, story: _Story, random: np.random.Generator) -> ScreenLocu
         associations(name, own, _PROTEIN_PEOPLE, _PROTEIN_PEOPLE)
         for name, own in zip(names, joint, strict=True)
     ]
-    truth = []
+    truth: list[tuple[str, str, str, float]] = []
     for disease in DISEASES:
         effect, is_direct = story.effects.get(disease, 0.0), story.direct == disease
         on_disease = effect * joint[0]

@@ -43,7 +43,8 @@ def discoveries(run: Run, *, into: Into = None) -> Plot:
         summary["method"].unique(maintain_order=True),
     )
     height = rows_height(len(names) * max(1, 0.3 * len(methods)))
-    caption = f"A sound method stays on or left of the line. Power counts only where it does. {ERRORS}"
+    caption = "A sound method stays on or left of the line. Power counts only where it does."
+    caption += f" {ERRORS}" * has_values(summary, "fdr_se")
     plot = Plot(
         into, f"False discoveries and power at a nominal rate of {FDR:.0%}", caption, [height], shares=(1, 1)
     )
