@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
 from omicmr import _core
 from omicmr.base.errors import require
-from omicmr.base.types import Ints
+from omicmr.base.types import Frame, Ints, is_frame
 from omicmr.data.variants import canonical_alleles, canonical_chromosomes
 from omicmr.io.checksums import digest
 from omicmr.io.genotype_files.source import GenotypeSource
@@ -39,7 +38,7 @@ def _reader_of(counts: NDArray[np.float32]) -> ArrayReader:
     return ArrayReader(_core.Store.counts(counts, 0), len(counts), digest(counts.data))
 
 
-def wrap_array(counts: NDArray[Any], variants: pd.DataFrame | None, people: Any) -> GenotypeSource:
+def wrap_array(counts: NDArray[Any], variants: Frame | None, people: Any) -> GenotypeSource:
     require(
         counts.ndim == 2 and counts.size and counts.dtype.kind in "iufb",
         f"Genotypes must be a numeric array of people by variants, not one of {counts.dtype} {counts.shape}.",
@@ -56,8 +55,8 @@ def wrap_array(counts: NDArray[Any], variants: pd.DataFrame | None, people: Any)
     return GenotypeSource(LABEL, variant_table, people_table, _reader_of(values))
 
 
-def _variant_table(variants: pd.DataFrame | None, count: int) -> pl.DataFrame:
-    table = read_table(pd.DataFrame({"variant": range(count)}) if variants is None else variants, "variant")
+def _variant_table(variants: Frame | None, count: int) -> pl.DataFrame:
+    table = read_table(pl.DataFrame({"variant": range(count)}) if variants is None else variants, "variant")
     label = "the variant table"
 
     def column(name: str) -> pl.Series:
@@ -78,8 +77,8 @@ def _variant_table(variants: pd.DataFrame | None, count: int) -> pl.DataFrame:
 
 
 def _people_table(people: Any, count: int) -> pl.DataFrame:
-    if not isinstance(people, pd.DataFrame):
-        people = pd.DataFrame({"IID": range(count) if people is None else list(people)})
+    if not is_frame(people):
+        people = pl.DataFrame({"IID": range(count) if people is None else list(people)}, strict=False)
     table = read_table(people, "people")
     person = require_column(table, "the table of people", "IID")
     return pl.DataFrame(

@@ -209,17 +209,20 @@ fn fits_misfit(found: &Posterior, region: &impl Region, joint: &Joint, xty: &[f6
     if found.p > MAX_DOUBTED_P || variants.is_empty() {
         return false;
     }
+    let direct = variants.len();
     variants.extend(&joint.selected);
-    variants.sort_unstable();
-    variants.dedup();
     let products = variants
         .iter()
         .flat_map(|&variant| region.products(variant, &variants));
     let gram = DMatrix::from_iterator(variants.len(), variants.len(), products);
-    let (squares, xty) = (
-        gram.diagonal(),
-        DVector::from_fn(variants.len(), |i, _| xty[variants[i]]),
-    );
+    // The instruments act as one column, the predicted exposure.
+    let mut columns = DMatrix::identity(variants.len(), direct + 1);
+    columns
+        .view_mut((direct, direct), (joint.beta.len(), 1))
+        .copy_from_slice(&joint.beta);
+    let gram = columns.tr_mul(&(gram * &columns));
+    let xty = columns.tr_mul(&DVector::from_fn(variants.len(), |i, _| xty[variants[i]]));
+    let squares = gram.diagonal();
     gram.cholesky().is_none_or(|factor| {
         let effects = factor.solve(&xty);
         effects.component_mul(&effects).dot(&squares) > MAX_CANCELLING * effects.dot(&xty)
