@@ -76,7 +76,7 @@ class Inputs:
         return {
             "bma": ("bma", wide),
             "bma-published": ("bma", wide | {"model": "published"}),
-            "mr": ("mr", wide | {"methods": "all", "exposures": ["M01", "M02", "M03"]}),
+            "mr": ("mr", wide | {"methods": "all", "exposures": ["M1", "M2", "M3"]}),
             "link": ("link", link),
             "link-ridge": ("link", link | {"model": "ridge"}),
             "link-ols": ("link", link | {"model": "ols"}),
