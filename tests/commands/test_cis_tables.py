@@ -72,9 +72,8 @@ def test_steiger_tells_a_cause_from_its_consequence(study, cis, gene):
     found = cis(exposure_stats=cause, outcome_stats=consequence, methods="ivw").estimates.iloc[0]
     assert found.r2_outcome == pytest.approx(found.r2_exposure / 4, rel=0.15)
     assert found.steiger_p < 0.01
-    turned = cis(
-        exposure_stats=consequence.assign(trait=gene), outcome_stats=cause, methods="ivw"
-    ).estimates.iloc[0]
+    reversed_roles = {"exposure_stats": consequence.assign(trait=gene), "outcome_stats": cause}
+    turned = cis(**reversed_roles, methods="ivw", p_threshold=0.01).estimates.iloc[0]
     assert turned.r2_outcome > 3 * turned.r2_exposure
 
 
