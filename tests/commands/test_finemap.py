@@ -10,8 +10,8 @@ from tests.studies import WINDOW, assert_same_tables, reshuffled, with_swapped_a
 
 def test_the_command_line_equals_enumeration(shared, cli, tmp_path):
     stats, ld = (shared / "oracles/coloc" / name for name in ("S1.tsv", "ld_S1_S2.tsv.gz"))
-    settings = ["max_causal", 3, "--prior-z", 7, "--ld-people", 0, "--out", tmp_path]
-    assert cli("finemap", "--sumstats", stats, "`ld`", ld, *settings).exit_code == 0
+    settings = ["--max-causal", 3, "--prior-z", 7, "--ld-people", 0, "--out", tmp_path]
+    assert cli("finemap", "--sumstats", stats, "--ld", ld, *settings).exit_code == 0
     found, table = omicmr.load(tmp_path), pd.read_csv(stats, sep="\t")
     z = (table.beta / np.sqrt(table.varbeta + table.beta**2 / table.n)).to_numpy()
     pip, posterior = enumerate_configurations(z, pd.read_csv(ld, sep="\t").to_numpy(), 3, 49)
