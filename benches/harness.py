@@ -82,7 +82,9 @@ def timed_cli(*words, repeats=3):
 
 
 def as_flags(arguments):
-    return [word for name, value in arguments.items() for word in ("--" + name.replace("_", "-"), str(value))]
+    return [
+        word for name, value in arguments.items() for word in ("--" + name.replace("_", "-"), _typed(value))
+    ]
 
 
 def both_ways(command, inputs, size, baseline, target, scratch, repeats=2):
@@ -96,3 +98,7 @@ def both_ways(command, inputs, size, baseline, target, scratch, repeats=2):
 
 def _status_mb(process, field):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
+
+
+def _typed(value):
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -4,7 +4,8 @@ from statistics import NormalDist
 
 import polars as pl
 
-FDR = 0.05
+from omicmr.base.defaults import FDR_LEVEL
+
 VERDICTS = ("causal", "colocalised", "shared", "linked", "none")
 LIKELY = 0.5
 # Another gene is a rival if its `pip` reaches this share of the exposure's own.
@@ -35,9 +36,9 @@ def with_verdicts(pairs: pl.DataFrame, tested: int, causal_pip: float) -> pl.Dat
     )
     is_shared = (has_rival | (gene_pip >= NEARLY_CERTAIN)) & is_contender & (pl.col("set_pip") >= LIKELY)
     is_consistent = gene_pip >= MIN_SHARE_KEPT * pl.col("prior_share") * signal_pip
-    bonferroni_z = -NormalDist().inv_cdf(FDR / 2 / max(tested, 1))
+    bonferroni_z = -NormalDist().inv_cdf(FDR_LEVEL / 2 / max(tested, 1))
     verdict = (
-        pl.when(pl.col("fdr") <= FDR)
+        pl.when(pl.col("fdr") <= FDR_LEVEL)
         .then(pl.lit("causal"))
         .when(is_shared)
         .then(pl.lit("shared"))

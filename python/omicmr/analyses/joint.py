@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.evidence import FDR, RIVAL_SHARE, with_verdicts
+from omicmr.analyses.evidence import RIVAL_SHARE, with_verdicts
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.seeds import named_seed
 from omicmr.ld import Ld
 from omicmr.loci.locus import Exposure, Locus
@@ -155,7 +156,7 @@ def weigh_loci(
         learned += found.learned
     every_pip = np.concatenate(pips)
     rates = bayesian_fdr(every_pip)
-    causal_pip = every_pip[rates <= FDR].min(initial=np.inf)
+    causal_pip = every_pip[rates <= FDR_LEVEL].min(initial=np.inf)
     for at, fdr in enumerate(np.split(rates, np.cumsum([len(part) for part in pips[:-1]], dtype=int))):
         frames[at] = keep(with_verdicts(frames[at].collect().with_columns(fdr=fdr), len(rates), causal_pip))
     pairs = pl.concat(frames)

@@ -79,7 +79,7 @@ class CrowdedDesign:
             sizes = random.uniform(3, 12, count) * _signs(count, random)
         else:
             sizes = 6 * random.standard_t(3, count)
-        return np.clip(self.strength * sizes, -200, 200)
+        return np.asarray(np.clip(self.strength * sizes, -200, 200))
 
 
 _CHANGES: dict[str, dict[str, Any]] = {

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from omicmr.analyses.evidence import FDR, VERDICTS
+from omicmr.analyses.evidence import VERDICTS
 from omicmr.analyses.joint import reduce_locus, weigh_loci
 from omicmr.analyses.pair_analysis import PairAnalysis
 from omicmr.analyses.pairs import PairOptions
 from omicmr.analyses.registry import SUMMARY_METHODS
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.types import Bools, Floats
 from omicmr.loci.checks import check_locus
 from omicmr.methods.cojo import cojo_many
@@ -115,7 +116,7 @@ def score_runs(runs: pl.DataFrame) -> dict[str, pl.DataFrame]:
 def _error_rates(runs: pl.DataFrame) -> pl.DataFrame:
     rows = []
     for (variation, method, _), scan in runs.group_by("variation", "method", "scan", maintain_order=True):
-        causal, found = scan["causal"].to_numpy(), (scan["fdr"] <= FDR).fill_null(False).to_numpy()
+        causal, found = scan["causal"].to_numpy(), (scan["fdr"] <= FDR_LEVEL).fill_null(False).to_numpy()
         counts = int((found & causal).sum()), int((found & ~causal).sum()), int(scan["findable"].sum())
         rows.append((variation, method, *counts, average_precision(causal, scan["score"].to_numpy())))
     scans = pl.DataFrame(
@@ -123,7 +124,7 @@ def _error_rates(runs: pl.DataFrame) -> pl.DataFrame:
     )
     true, false, findable, precision = map(pl.col, scans.columns[2:])
     findings = (true + false).sum()
-    fdr, power = false.sum() / findings, true.sum() / findable.sum()
+    fdr, power = false.sum() / findings, true.sum() / findable.sum().replace(0, None)
     summary = scans.fill_nan(None).group_by("variation", "method", maintain_order=True)
     return summary.agg(
         pl.len().alias("scans"),
@@ -131,7 +132,7 @@ def _error_rates(runs: pl.DataFrame) -> pl.DataFrame:
         fdr=fdr,
         fdr_se=(fdr * (1 - fdr) / findings).sqrt(),
         power=power,
-        power_se=true.sum().sqrt() / findable.sum(),
+        power_se=true.sum().sqrt() / findable.sum().replace(0, None),
         scans_with_findings=(true + false > 0).mean(),
         average_precision=precision.mean(),
         average_precision_se=precision.std() / precision.count().sqrt(),
