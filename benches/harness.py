@@ -1,5 +1,6 @@
 """Measures time and peak memory, of a call or of a whole command."""
 
+import inspect
 import os
 import re
 import subprocess
@@ -92,7 +93,9 @@ def both_ways(command, inputs, size, baseline, target, scratch, repeats=2):
     feature = f"{command} --methods {inputs['methods']}" if "methods" in inputs else command
     python = timed(lambda: getattr(omicmr, command)(**inputs), repeats)
     yield Comparison(feature, "python", size, python, *baseline, target)
-    cli = timed_cli(command, *as_flags(inputs), "--out", scratch / command, repeats=repeats)
+    # No baseline draws anything.
+    plain = ["--no-report"] * ("report" in inspect.signature(getattr(omicmr, command)).parameters)
+    cli = timed_cli(command, *as_flags(inputs), *plain, "--out", scratch / command, repeats=repeats)
     yield Comparison(feature, "cli", size, cli, *baseline, target)
 
 

@@ -6,17 +6,17 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.errors import listing, require
 from omicmr.report.run import Run, matching
-from omicmr.report.wording import FDR
 
 # From the strongest. `passes` stands in where a method has only a p-value, as in `mr` or a run without `evidence`.
 MEANINGS = {
-    "causal": f"Picked by the joint model at a false discovery rate of {FDR:.0%}.",
+    "causal": f"Picked by the joint model at a false discovery rate of {FDR_LEVEL:.0%}.",
     "colocalised": "The gene's signal drives the outcome and no measured gene is a rival, but another route from "
     "the same variant cannot be ruled out.",
     "shared": "One of a set of genes is likely causal, and the data cannot tell which.",
-    "passes": f"Passes a false discovery rate of {FDR:.0%}.",
+    "passes": f"Passes a false discovery rate of {FDR_LEVEL:.0%}.",
     "linked": "The gene's QTLs are associated with the outcome, but through other variants or another gene.",
     "none": "No evidence, or not tested.",
 }
@@ -80,7 +80,7 @@ class Verdicts:
         if self.raw:
             pairs = pairs.with_columns(p="p_raw")
         if not self.joint:
-            passes = pl.when(pl.col("fdr") <= FDR).then(pl.lit("passes"))
+            passes = pl.when(pl.col("fdr") <= FDR_LEVEL).then(pl.lit("passes"))
             pairs = pairs.with_columns(verdict=passes.otherwise(pl.lit("none")))
         names = [pl.col(name).cast(pl.String) for name in ("gene", "exposure") if name in columns]
         self.pairs = pairs.with_columns(name=pl.coalesce(names))

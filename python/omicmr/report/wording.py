@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-# What counts as a finding: a false discovery rate, and a posterior probability of colocalisation.
-FDR, SHARED = 0.05, 0.8
+# The posterior probability of colocalisation that counts as a finding.
+SHARED = 0.8
 
 _METHODS = {
     "wald": "Wald ratio",

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
 from omicmr.report.plots import bma, grid
 from omicmr.report.text import ROWS_SHOWN
-from omicmr.report.wording import FDR, count, figure, joined, probability, which_outcomes
+from omicmr.report.wording import count, figure, joined, probability, which_outcomes
 
 # The probabilities from which a group is worth a sentence, and a leader is worth naming.
 _LIKELY_GROUP, _MIN_NAMED = 0.8, 0.1
@@ -23,7 +24,7 @@ _ERRORS = {
     "independent": "The exposures' effects were calibrated for their errors, which were taken to be independent.",
     "none": "The exposures had no standard errors, so their effects were taken as exact.",
 }
-_IS_PICKED = pl.col("fdr") <= FDR
+_IS_PICKED = pl.col("fdr") <= FDR_LEVEL
 
 
 class BmaFindings(Findings):
@@ -41,7 +42,7 @@ class BmaFindings(Findings):
             passing = self.run.rows("exposures").filter(_IS_PICKED)["outcome"].n_unique()
             yield (
                 f"An exposure is picked for {passing or 'none'} of the {len(self.outcomes):,} outcomes, "
-                f"at a false discovery rate of {FDR:.0%}."
+                f"at a false discovery rate of {FDR_LEVEL:.0%}."
             )
         yield from of_each(self.outcomes, "outcomes", self._of_outcome)
 
@@ -178,7 +179,7 @@ def _described(exposure: Mapping[str, Any]) -> str:
 
 
 def _verdict(ranked: pl.DataFrame) -> str:
-    passing, rate = ranked.filter(_IS_PICKED), f"picked at a false discovery rate of {FDR:.0%}"
+    passing, rate = ranked.filter(_IS_PICKED), f"picked at a false discovery rate of {FDR_LEVEL:.0%}"
     if len(passing):
         names = joined(map(_described, passing.head(6).iter_rows(named=True)), total=len(passing))
         return f"{len(passing):,} {'is' if len(passing) == 1 else 'are'} {rate}: {names}."

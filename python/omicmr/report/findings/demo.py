@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings.base import Findings, Gallery
 from omicmr.report.plots import simulations
-from omicmr.report.wording import FDR, SHARED, count, figure, probability
+from omicmr.report.wording import SHARED, count, figure, probability
 
-_IS_PICKED, _HAS_EFFECT = pl.col("fdr") <= FDR, pl.col("true_effect") != 0
-_CALLED_BY_IVW, _COLOCALISES = pl.col("ivw_fdr") <= FDR, pl.col("pp4") >= SHARED
+_IS_PICKED, _HAS_EFFECT = pl.col("fdr") <= FDR_LEVEL, pl.col("true_effect") != 0
+_CALLED_BY_IVW, _COLOCALISES = pl.col("ivw_fdr") <= FDR_LEVEL, pl.col("pp4") >= SHARED
 
 
 class DemoFindings(Findings):
@@ -44,7 +45,7 @@ class DemoFindings(Findings):
             ]
         for method, name, noun in (("bma", "MR-BMA", "metabolites"), ("link", "MR-link", "genes")):
             sentences.append(_score(name, self.run.rows("comparison", method=method), noun))
-        yield " ".join([*sentences, f"Each pick is at a false discovery rate of {FDR:.0%}."])
+        yield " ".join([*sentences, f"Each pick is at a false discovery rate of {FDR_LEVEL:.0%}."])
 
     def verdict_table(self) -> pl.DataFrame:
         """The first locus of the screen for its first disease, and then the comparison."""
@@ -68,7 +69,7 @@ class DemoFindings(Findings):
                     "truth": row.get("role") or role,
                     "true effect": f"{row['true_effect']:g}",
                     "estimate": None if row["estimate"] is None else figure(row["estimate"]),
-                    "verdict": row.get("verdict") or ("causal" if (row["fdr"] or 0) <= FDR else "none"),
+                    "verdict": row.get("verdict") or ("causal" if (row["fdr"] or 0) <= FDR_LEVEL else "none"),
                     "probability": probability(chance),
                     "IVW's p": None if ivw is None else f"{ivw:.2g}",
                     "pp4": None if pp4 is None else probability(pp4),

@@ -5,17 +5,18 @@ from typing import Any
 
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings.sentences import NAMED, effect, effect_name, interval
 from omicmr.report.run import Run
 from omicmr.report.select import has_values
 from omicmr.report.verdicts import IS_FINDING, Verdicts, names_of
-from omicmr.report.wording import FDR, count, figure, joined, p_value, probability
+from omicmr.report.wording import count, figure, joined, p_value, probability
 
 _MIN_TABLE_ROWS, _TABLE_ROWS, _TOLD = 4, 12, 2
 # From fewer loci, the priors have moved little from their defaults.
 _MANY_LOCI = 50
 _CLAIMS = {
-    "causal": f"causal at a false discovery rate of {FDR:.0%}",
+    "causal": f"causal at a false discovery rate of {FDR_LEVEL:.0%}",
     "colocalised": "colocalised, and so causal unless the same variant acts by another route",
     "shared": "in a set that likely holds a causal gene, though the data cannot tell which",
     "linked": "only linked to the outcome, through other variants or another gene",

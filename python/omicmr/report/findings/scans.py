@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings import evidence
 from omicmr.report.findings.base import MAX_PLOTTED, Findings, Gallery, of_each
 from omicmr.report.findings.loci import ColocFindings
@@ -20,7 +21,7 @@ from omicmr.report.plots.canvas import Plot
 from omicmr.report.run import Run, matching
 from omicmr.report.select import has_values
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, verdicts_of
-from omicmr.report.wording import FDR, SHARED, count, joined, method_name, which_outcomes
+from omicmr.report.wording import SHARED, count, joined, method_name, which_outcomes
 
 # With fewer tests, plots of their distribution say nothing.
 _MIN_FOR_OVERVIEW = 20
@@ -64,7 +65,7 @@ class _ScanFindings(Findings):
         cautions = {
             "mhc": (pl.col("mhc"), "the region overlaps the MHC, whose LD weakens every method"),
             "steiger_p": (
-                (pl.col("r2_outcome") > pl.col("r2_exposure")) & (pl.col("steiger_p") < FDR),
+                (pl.col("r2_outcome") > pl.col("r2_exposure")) & (pl.col("steiger_p") < FDR_LEVEL),
                 "the instruments explain more of the outcome than of the exposure, so the effect may be reversed",
             ),
         }
@@ -107,9 +108,11 @@ class _ScanFindings(Findings):
             if verdicts.methods[1:]
             else []
         ):
-            passing = self.run.scan("estimates").filter(pl.col("fdr") <= FDR, pl.col("method").is_in(others))
+            passing = self.run.scan("estimates").filter(
+                pl.col("fdr") <= FDR_LEVEL, pl.col("method").is_in(others)
+            )
             picks.append(passing.select(*_PAIR, "method"))
-        rules = [f"a false discovery rate of {FDR:.0%}"] * bool(others)
+        rules = [f"a false discovery rate of {FDR_LEVEL:.0%}"] * bool(others)
         if colocs := methods_that_ran(self.run, "coloc", "pp4"):
             others, rules = others + colocs, [*rules, f"a pp4 of {SHARED}"]
             picks.append(self.run.scan("coloc").filter(pl.col("pp4") >= SHARED).select(*_PAIR, "method"))

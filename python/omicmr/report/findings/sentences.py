@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings.references import ESTIMATORS
 from omicmr.report.run import Run
 from omicmr.report.select import has_values, intervals, numbers
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of
-from omicmr.report.wording import FDR, count, figure, joined, method_name, p_value
+from omicmr.report.wording import count, figure, joined, method_name, p_value
 
 NAMED = 5
 CORRECTION = "False discovery rates of p-values are those of Benjamini and Hochberg 1995."
@@ -59,8 +60,8 @@ def discoveries(verdicts: Verdicts, outcome: str) -> str:
     if verdicts.raw:
         return f"{tested}, none has a calibrated p-value, so nothing is picked. {strongest}"
     if not found:
-        return f"{tested}, none passes a false discovery rate of {FDR:.0%}. {strongest}"
-    passing = f"{found:,} {'passes' if found == 1 else 'pass'} a false discovery rate of {FDR:.0%}"
+        return f"{tested}, none passes a false discovery rate of {FDR_LEVEL:.0%}. {strongest}"
+    passing = f"{found:,} {'passes' if found == 1 else 'pass'} a false discovery rate of {FDR_LEVEL:.0%}"
     return f"{tested}, {passing}: {joined(names[: min(found, NAMED)], total=found)}. {strongest}"
 
 
@@ -69,7 +70,7 @@ def over_outcomes(verdicts: Verdicts) -> Iterator[str]:
     counts = verdicts.by_outcome
     outcomes, rate = (
         f"the {len(counts):,} outcomes",
-        f"a false discovery rate of {FDR:.0%}{by_method(verdicts)}",
+        f"a false discovery rate of {FDR_LEVEL:.0%}{by_method(verdicts)}",
     )
     if counts.is_empty():
         yield "No exposure could be tested."

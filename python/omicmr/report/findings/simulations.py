@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.findings.base import Findings, Gallery, of_each
 from omicmr.report.plots import discoveries, simulations
 from omicmr.report.select import Z_95, has_values, numbers
-from omicmr.report.wording import FDR, count, joined, method_name
+from omicmr.report.wording import count, joined, method_name
 
 _LEVEL = 0.05
 _RATE = f"rate_{_LEVEL}"
@@ -138,7 +139,7 @@ class _DiscoveryStudyFindings(Findings):
                 else ""
             )
             rate = f"the false discovery rate of {method_name(worst['method'])} is {worst['fdr']:.3f}"
-            yield f"At a nominal {FDR:.0%}, {rate}{where}.{power}"
+            yield f"At a nominal {FDR_LEVEL:.0%}, {rate}{where}.{power}"
 
     def galleries(self) -> Iterator[Gallery]:
         yield Gallery("", self.plots(discoveries.discoveries, discoveries.calibration))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.errors import require
 from omicmr.base.types import Floats
 from omicmr.report.plots.canvas import (
@@ -35,7 +36,7 @@ from omicmr.report.plots.style import (
 )
 from omicmr.report.run import Run
 from omicmr.report.select import choose, has_values, leading, numbers, out_of, require_data
-from omicmr.report.wording import FDR, joined, probability, shorten
+from omicmr.report.wording import joined, probability, shorten
 
 _LABELLED_VARIANTS, _MAX_NAMED = 8, 52
 
@@ -68,10 +69,10 @@ def mips(
         "toward 0, so it shows direction and relative size."
     )
     plot = Plot(into, title, caption, [rows_height(len(shown))], shares=(3, 2))
-    (left, right), picked = plot.panels[0], numbers(shown, "fdr") <= FDR
+    (left, right), picked = plot.panels[0], numbers(shown, "fdr") <= FDR_LEVEL
     for own, colour, sign in ((picked, RED, "≤"), (~picked, BLUE, ">")):
         if own.any():
-            left.barh(rows[own], mip[own], 0.66, color=colour, label=f"FDR {sign} {FDR:.0%}")
+            left.barh(rows[own], mip[own], 0.66, color=colour, label=f"FDR_LEVEL {sign} {FDR_LEVEL:.0%}")
     if not unflagged and was_refitted(run, fitted):
         repeat = dict(run.rows("exposures_unflagged", outcome=fitted).select("exposure", "mip").rows())
         again = [repeat.get(name, np.nan) for name in names]

@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.report.plots.canvas import Into, Plot, dots, name_rows, rows_height
 from omicmr.report.plots.simulations import ERRORS
 from omicmr.report.plots.style import GUIDE, HALF_WIDTH, style
 from omicmr.report.run import Run
 from omicmr.report.select import Z_95, has_values, numbers, require_data
-from omicmr.report.wording import FDR, capital, method_label
+from omicmr.report.wording import capital, method_label
 
 # The columns of `summary` that can tell one scenario from another, with how each is put.
 _SCENARIO = {
@@ -46,7 +47,11 @@ def discoveries(run: Run, *, into: Into = None) -> Plot:
     caption = "A sound method stays on or left of the line. Power counts only where it does."
     caption += f" {ERRORS}" * has_values(summary, "fdr_se")
     plot = Plot(
-        into, f"False discoveries and power at a nominal rate of {FDR:.0%}", caption, [height], shares=(1, 1)
+        into,
+        f"False discoveries and power at a nominal rate of {FDR_LEVEL:.0%}",
+        caption,
+        [height],
+        shares=(1, 1),
     )
     labels = {"fdr": "False discovery rate", "power": "Power"}
     for axes, (column, label) in zip(plot.panels[0], labels.items(), strict=True):
@@ -63,7 +68,7 @@ def discoveries(run: Run, *, into: Into = None) -> Plot:
         name_rows(axes, [*map(capital, names)], labelled=axes is plot.axes, most=80)
         axes.set_xlabel(label)
         axes.locator_params("x", nbins=5)
-    plot.axes.axvline(FDR, **GUIDE)
+    plot.axes.axvline(FDR_LEVEL, **GUIDE)
     return plot.finish()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.errors import require
 from omicmr.report.plots.canvas import Into, Plot, dots, name_columns, name_rows, rows_height, strength_axis
 from omicmr.report.plots.forests import Series, draw_forest
@@ -20,7 +21,7 @@ from omicmr.report.select import (
     require_data,
 )
 from omicmr.report.verdicts import IS_FINDING, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
-from omicmr.report.wording import FDR, shorten
+from omicmr.report.wording import shorten
 
 # A weaker pair of a matrix of MIPs is not drawn.
 _MIN_MIP = 0.1
@@ -36,7 +37,7 @@ def grid(run: Run, *, exposures: int = 30, outcomes: int = 30, into: Into = None
     require(min(exposures, outcomes) >= 1, "`exposures` and `outcomes` must be at least 1.")
     if run.analysis == "bma":
         pairs = run.rows("exposures").sort("mip", descending=True, maintain_order=True)
-        verdict = pl.when(pl.col("fdr") <= FDR).then(pl.lit("passes")).when(pl.col("mip") >= _MIN_MIP)
+        verdict = pl.when(pl.col("fdr") <= FDR_LEVEL).then(pl.lit("passes")).when(pl.col("mip") >= _MIN_MIP)
         pairs = pairs.with_columns(
             name="exposure", beta="mace", verdict=verdict.then(pl.lit("linked")).otherwise(pl.lit("none"))
         )
@@ -122,7 +123,7 @@ def target(run: Run, exposure: str | None = None, *, top: int = 15, into: Into =
         return plot.finish()
     rows, found = np.arange(len(shown), dtype=float), shown.select(IS_FINDING).to_series().to_numpy()
     series = [
-        Series(rows[own], *intervals(shown.filter(own)), colour, marker, f"FDR {sign} {FDR:.0%}")
+        Series(rows[own], *intervals(shown.filter(own)), colour, marker, f"FDR_LEVEL {sign} {FDR_LEVEL:.0%}")
         for own, colour, marker, sign in ((found, RED, "D", "≤"), (~found, BLUE, "o", ">"))
     ]
     draw_forest(plot.axes, names, series, label, has_odds_ratios(shown))

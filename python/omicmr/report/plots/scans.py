@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
+from omicmr.base.defaults import FDR_LEVEL
 from omicmr.base.errors import require
 from omicmr.base.types import Floats
 from omicmr.data.intervals import chromosome_order
@@ -33,7 +34,7 @@ from omicmr.report.select import (
     require_data,
 )
 from omicmr.report.verdicts import FINDINGS, IS_TESTED, Verdicts, names_of, ranked, verdicts_of
-from omicmr.report.wording import FDR, method_label, method_name, probability, shorten
+from omicmr.report.wording import method_label, method_name, probability, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +101,7 @@ class _Tests(NamedTuple):
 
     def draw_axis(self, axes: "Axes") -> None:
         # The joint model's verdicts do not follow p, so a line would mislead.
-        line = -np.log10(FDR / len(self.pairs)) * (not (self.verdicts.raw or self.verdicts.joint))
+        line = -np.log10(FDR_LEVEL / len(self.pairs)) * (not (self.verdicts.raw or self.verdicts.joint))
         if line:
             axes.axhline(line, **GUIDE, label="Bonferroni, 5%")
         strength_axis(axes, self.heights, f"−log₁₀ {'raw p' if self.verdicts.raw else 'p'}", line)
