@@ -46,6 +46,7 @@ docs: .venv/dev
 	$(BIN)/python docs/reference.py
 	$(BIN)/zensical build --clean --strict
 
-# A forced OpenBLAS kernel would slow the baselines and flatter the ratios.
+# A forced OpenBLAS kernel would slow the baselines and flatter the ratios. An installed package has its bytecode.
 bench: .venv/dev
+	$(BIN)/python -m compileall -q python
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benches $(ONLY)

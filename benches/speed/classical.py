@@ -165,7 +165,9 @@ def panel(exposures, k, folder):
     yield Comparison(
         "mr", "python", size, timed(lambda: omicmr.mr(table, outcome="y"), 1), "NumPy twins", baseline, 2
     )
-    ours = timed_cli("mr", folder / "panel.tsv", "--outcome", "y", "--out", folder / "out", repeats=1)
+    ours = timed_cli(
+        "mr", folder / "panel.tsv", "--outcome", "y", "--no-report", "--out", folder / "out", repeats=1
+    )
     yield Comparison("mr", "cli", size, ours, "NumPy twins", baseline, 2)
 
 
