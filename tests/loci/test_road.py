@@ -100,7 +100,7 @@ def effects_of(locus, threads):
 @pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("kinds", [range(6), [0], [1]])
 def test_stacked_outcomes_are_each_as_if_aligned_alone(study, outcomes, stored, kinds, tmp_path, monkeypatch):
-    monkeypatch.setattr("omicmr.loci.work_unit.BLOCK_CELLS", 2000)
+    monkeypatch.setattr("omicmr.loci.driver.BLOCK_CELLS", 2000)
     monkeypatch.setattr("omicmr.loci.driver.UNIT_OUTCOMES", 2)
     tables = [table for number, table in enumerate(messy_outcomes(outcomes, 18)) if number % 6 in kinds]
     sources = tables
@@ -135,7 +135,7 @@ def test_outcomes_in_many_units_give_the_tables_of_one(study, outcomes, monkeypa
     expected = run("cis", study, many, study.stats)
     monkeypatch.setattr("omicmr.loci.driver.UNIT_OUTCOMES", 1)
     monkeypatch.setattr("omicmr.loci.driver.UNIT_CELLS", 4000)
-    monkeypatch.setattr("omicmr.loci.work_unit.BLOCK_CELLS", 1000)
+    monkeypatch.setattr("omicmr.loci.driver.BLOCK_CELLS", 1000)
     monkeypatch.setattr("omicmr.loci.gathered.HELD_BYTES", 500)
     assert_same_tables(run("cis", study, many, study.stats), expected)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -100,12 +100,14 @@ class LocusPairs:
     @cached_property
     def instrumented(self) -> list["InstrumentedPairs"]:
         """Each exposure with the outcomes that have its instruments, and with others for the outcomes that do not."""
+        # They refer to a copy, since a cycle would keep a block's arrays until the next garbage collection.
+        twin = replace(self)
         return [
             pairs
             for exposure, instruments in zip(
                 self.locus.exposures, own_instruments(self.locus, self.options, self.threads), strict=True
             )
-            for pairs in self._with_instruments(instruments, self.meeting(exposure), _REPLACEMENTS)
+            for pairs in twin._with_instruments(instruments, self.meeting(exposure), _REPLACEMENTS)
         ]
 
     def _with_instruments(

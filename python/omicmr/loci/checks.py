@@ -1,7 +1,7 @@
 """The check that every scan makes of its traits against the LD."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,64 +17,72 @@ LD_MISMATCH = "ld_mismatch"
 CONTRADICTS_LD = "its effect contradicts its partners in LD"
 # Below this, a trait has no signal with which LD could disagree.
 MIN_CHECKED_Z = 5.0
+NONE_DROPPED = pl.DataFrame(schema=DROPPED_SCHEMA)
 
 # `complaint` is null if the LD fits. Of the outcomes, only those that it does not fit are listed.
 CHECK_SCHEMA = pl.Schema(dict.fromkeys(("exposure", "outcome", "complaint"), pl.String()))
+_Check: TypeAlias = tuple[str, str | None, str | None]
 
 
 class Checked(NamedTuple):
-    """The locus without what contradicts its LD, and the tables `dropped` and `checks`."""
+    """The locus without what contradicts its LD, and the tables `dropped` and `checks` if they have rows."""
 
     locus: Locus
     tables: Tables
 
 
-def check_locus(locus: Locus, ld_label: str, threads: int, strong_outcomes: Bools | None = None) -> Checked:
-    """Drops the rows that contradict their partners in LD, and the traits that the LD does not fit as a whole.
+def check_locus(locus: Locus, ld_label: str, threads: int) -> Locus:
+    """Drops the rows that contradict their partners in LD, and the traits that the LD does not fit as a whole."""
+    return check_outcomes(check_exposures(locus, ld_label, threads).locus, ld_label, threads).locus
 
-    Args:
-        strong_outcomes: Those that may reach MIN_CHECKED_Z, if that is known.
-    """
+
+def check_exposures(locus: Locus, ld_label: str, threads: int) -> Checked:
     if locus.ld is None:
         return Checked(locus, {})
     everyone = [*locus.exposures, *locus.rivals]
-    traits = [(exposure.effects, locus.ld.take(exposure.variants)) for exposure in everyone]
-    outcomes, strong = locus.outcomes, np.empty(0, np.int64)
-    if outcomes is not None:
-        strong = (
-            np.arange(len(outcomes.names)) if strong_outcomes is None else np.flatnonzero(strong_outcomes)
-        )
-        traits += [(outcomes.effects.traits(strong), locus.ld)] * bool(len(strong))
-    fits = check_ld(traits, threads) if traits else []
-    checks: list[tuple[str, str | None, str | None]] = []
-    dropped: dict[str, Ints] = {}
+    fits = check_ld([(exposure.effects, locus.ld.take(exposure.variants)) for exposure in everyone], threads)
+    checks: list[_Check] = []
+    lost: dict[str, Ints] = {}
     kept: tuple[list[Exposure], list[Exposure]] = [], []
-    for number, (exposure, fit) in enumerate(zip(everyone, fits, strict=False)):
+    for number, (exposure, fit) in enumerate(zip(everyone, fits, strict=True)):
         is_rival = number >= len(locus.exposures)
         if not is_rival and (fit.checked or not fit.fits):
             checks.append((exposure.name, None, None if fit.fits else fit.complaint(ld_label, exposure.name)))
         if fit.fits and fit.mismatched.any():
-            dropped |= {} if is_rival else {exposure.name: exposure.variants[fit.mismatched]}
+            lost |= {} if is_rival else {exposure.name: exposure.variants[fit.mismatched]}
             exposure = exposure.take(~fit.mismatched)
         kept[is_rival].extend([exposure] * fit.fits)
-    lost = list(dropped.items())
-    if outcomes is not None:
-        usable, wrong = np.ones(len(outcomes.names), bool), None
-        for row, fit in zip(strong.tolist(), fits[len(everyone) :], strict=True):
-            name, usable[row] = outcomes.names[row], fit.fits
-            if not fit.fits:
-                checks += [(exposure.name, name, fit.complaint(ld_label, name)) for exposure in kept[0]]
-            elif fit.mismatched.any():
-                wrong = np.zeros(outcomes.effects.beta.shape, bool) if wrong is None else wrong
-                wrong[row] = fit.mismatched
-                lost.append((name, np.flatnonzero(fit.mismatched)))
-        outcomes = outcomes if wrong is None else replace(outcomes, effects=outcomes.effects.without(wrong))
-        outcomes = outcomes if usable.all() else outcomes.take(usable) if usable.any() else None
-    tables = {
-        "dropped": dropped_variants(locus.variants, lost, CONTRADICTS_LD),
-        "checks": pl.DataFrame(checks, CHECK_SCHEMA, orient="row"),
-    }
-    return Checked(replace(locus, exposures=kept[0], rivals=kept[1], outcomes=outcomes), tables)
+    return _checked(replace(locus, exposures=kept[0], rivals=kept[1]), list(lost.items()), checks)
+
+
+def check_outcomes(locus: Locus, ld_label: str, threads: int, may_be_strong: Bools | None = None) -> Checked:
+    """`may_be_strong` marks the outcomes that may reach MIN_CHECKED_Z, if that is known."""
+    if locus.ld is None or (outcomes := locus.outcomes) is None:
+        return Checked(locus, {})
+    usable = np.ones(len(outcomes.names), bool)
+    if not len(strong := np.flatnonzero(usable if may_be_strong is None else may_be_strong)):
+        return Checked(locus, {})
+    checks: list[_Check] = []
+    lost, wrong = [], None
+    fits = check_ld([(outcomes.effects.traits(strong), locus.ld)], threads)
+    for row, fit in zip(strong.tolist(), fits, strict=True):
+        name, usable[row] = outcomes.names[row], fit.fits
+        if not fit.fits:
+            checks += [(exposure.name, name, fit.complaint(ld_label, name)) for exposure in locus.exposures]
+        elif fit.mismatched.any():
+            wrong = np.zeros(outcomes.effects.beta.shape, bool) if wrong is None else wrong
+            wrong[row] = fit.mismatched
+            lost.append((name, np.flatnonzero(fit.mismatched)))
+    outcomes = outcomes if wrong is None else replace(outcomes, effects=outcomes.effects.without(wrong))
+    left = outcomes if usable.all() else outcomes.take(usable) if usable.any() else None
+    return _checked(replace(locus, outcomes=left), lost, checks)
+
+
+def _checked(locus: Locus, lost: list[tuple[str, Ints]], checks: list[_Check]) -> Checked:
+    tables = {"dropped": dropped_variants(locus.variants, lost, CONTRADICTS_LD)} if lost else {}
+    if checks:
+        tables["checks"] = pl.DataFrame(checks, CHECK_SCHEMA, orient="row")
+    return Checked(locus, tables)
 
 
 def dropped_variants(
@@ -82,7 +90,7 @@ def dropped_variants(
 ) -> pl.DataFrame:
     """Rows of `dropped`, from traits' places among the variants. `reason` may have an entry for each variant."""
     if not (lost := [(name, places) for name, places in lost if len(places)]):
-        return pl.DataFrame(schema=DROPPED_SCHEMA)
+        return NONE_DROPPED
     names, each = zip(*lost, strict=True)
     places = np.concatenate(each)
     return pl.DataFrame(

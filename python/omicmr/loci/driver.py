@@ -15,7 +15,7 @@ from omicmr.harmonisation import AlignmentRules
 from omicmr.io.chain import read_chain
 from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.ld.genotypes import Genotypes
-from omicmr.loci.checks import CHECK_SCHEMA, LD_MISMATCH, MIN_CHECKED_Z, misfit_notes
+from omicmr.loci.checks import CHECK_SCHEMA, LD_MISMATCH, misfit_notes
 from omicmr.loci.execution import Execution, run_units, scratch_folder
 from omicmr.loci.file_checks import judge_cohort
 from omicmr.loci.gathered import Gathered, on_disk
@@ -24,15 +24,17 @@ from omicmr.loci.inputs import LdInput, Statistics
 from omicmr.loci.left_out import rows_outside, unusable_rows
 from omicmr.loci.locus import EVERY_TRAIT
 from omicmr.loci.opening import Opener, Side, require_uncut
-from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, gene_name, group_by_region, hull_of, plan_windows
 from omicmr.loci.reference import Reference
 from omicmr.loci.routes import routes_with
 from omicmr.loci.windows import Scope
-from omicmr.loci.work_unit import FAILURE_SCHEMA, SEEN_SCHEMA, Analysis, Road, WorkUnit
+from omicmr.loci.work_unit import FAILURE_SCHEMA, SEEN_SCHEMA, Analysis, Road, TraitRows, WorkUnit
+from omicmr.store.store import SplitTiles
 
-# A work unit holds about so many effects of outcomes, in multiples of the number that a store keeps together.
+# A work unit has about so many effects of outcomes, in multiples of the number that a store keeps together.
 UNIT_CELLS, UNIT_OUTCOMES = 1 << 22, 256
+# It takes about so many of them through the methods at a time, so that its memory does not grow with the outcomes.
+BLOCK_CELLS = 1 << 19
 
 _EXPOSURE_SCHEMA = pl.Schema(
     dict.fromkeys(("exposure", "trait", "gene", "status", "chrom"), pl.String())
@@ -276,25 +278,31 @@ class Scan:
             near = {*np.flatnonzero((self._anchors >= span[0]) & (self._anchors <= span[1])).tolist()}
             windows += [self._windows[at] for at in sorted((near | {*self._loci[job.locus]}) - {*reported})]
         bounds = np.clip([self.reference.bounds(window.interval) for window in windows], *span)
-        exposure_rows, _, _ = _read(self._exposures, [window.exposure for window in windows], bounds, True)
-        outcome_rows: list[PlacedRows] = []
-        outcomes, strong = job.outcomes, np.empty(0, bool)
-        if self._outcomes and outcomes:
-            outcome_rows, outcomes, lead_z = _read(self._outcomes, outcomes, np.array([span]), False)
-            # The index holds z to single precision.
-            strong = lead_z >= MIN_CHECKED_Z - 1e-3
+        exposures = _read(self._exposures, [window.exposure for window in windows], bounds, True)
+        blocks = self._outcome_blocks(job, span)
         return WorkUnit(
             self.reference.region(hull, threads),
             span,
             windows,
             bounds,
             len(windows) - len(reported),
-            exposure_rows,
-            outcomes,
-            outcome_rows,
-            strong,
+            exposures.rows,
+            # A cluster's workers are sent their rows, since they may not see a temporary store.
+            blocks if self._execution.scheduler is None else list(blocks),
             self._cohort.region(hull, threads) if self._cohort else None,
         )
+
+    def _outcome_blocks(self, job: _Job, span: tuple[int, int]) -> Iterator[TraitRows]:
+        if self._outcomes is None or not (count := len(job.outcomes)):
+            return
+        n_blocks = -(-count * self.reference.count(self._hull(job.locus)) // BLOCK_CELLS) or 1
+        size = -(-count // n_blocks)
+        split: SplitTiles = {}
+        for start in range(0, count, size):
+            block = _read(self._outcomes, job.outcomes[start : start + size], np.array([span]), False, split)
+            if block.traits:
+                yield block
+            del block
 
 
 def status_note(statuses: pl.Series | Mapping[str, int], what: str = "Exposures") -> str:
@@ -304,9 +312,9 @@ def status_note(statuses: pl.Series | Mapping[str, int], what: str = "Exposures"
 
 
 def _read(
-    side: Side, traits: list[Trait], bounds: Ints, are_exposures: bool
-) -> tuple[list[PlacedRows], list[Trait], np.typing.NDArray[np.float32]]:
-    """The traits' rows between their bounds, numbered by trait, and each one's largest |z| near there.
+    side: Side, traits: list[Trait], bounds: Ints, are_exposures: bool, split: SplitTiles | None = None
+) -> TraitRows:
+    """The traits' rows between their bounds.
 
     Exposures have a pair of bounds each. Outcomes have one pair, and those with no row there are left out.
     """
@@ -328,4 +336,4 @@ def _read(
         numbers, owner = renumbered[numbers], renumbered[owner]
     lead_z = np.zeros(len(traits), np.float32)
     np.maximum.at(lead_z, owner, placement.store.stretches["lead_z"][which])
-    return list(placement.read(which, numbers, with_p=are_exposures)), traits, lead_z
+    return TraitRows(traits, list(placement.read(which, numbers, are_exposures, split)), lead_z)

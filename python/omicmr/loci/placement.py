@@ -12,7 +12,7 @@ from omicmr.base.types import Bools, Floats, Ints
 from omicmr.harmonisation import AlignmentRules
 from omicmr.loci.reference import NOWHERE, Reference
 from omicmr.loci.routes import BY_POSITION, Route
-from omicmr.store.store import Rows, Store
+from omicmr.store.store import Rows, SplitTiles, Store
 from omicmr.store.tiles import BIN_BITS, run_starts
 
 # A phenome has a hundred thousand pages, and moving one's sites takes milliseconds.
@@ -112,14 +112,16 @@ class Placement:
         np.minimum.at(weakest, self.series, self.store.stretches["weakest_z"])
         return weakest.astype(float)
 
-    def read(self, which: Ints, numbers: Ints | None = None, with_p: bool = True) -> Iterator[PlacedRows]:
+    def read(
+        self, which: Ints, numbers: Ints | None = None, with_p: bool = True, split: SplitTiles | None = None
+    ) -> Iterator[PlacedRows]:
         """These stretches. `numbers` gives each series another number, such as its trait's in a work unit."""
         kinds: dict[tuple[Route, AlignmentRules], list[int]] = {}
         for file in np.unique(self.file[which]).tolist():
             kinds.setdefault((self.routes[file], self.rules[file]), []).append(file)
         for (route, rules), files in kinds.items():
             rows = self.store.read(
-                which if len(kinds) == 1 else which[np.isin(self.file[which], files)], with_p
+                which if len(kinds) == 1 else which[np.isin(self.file[which], files)], with_p, split
             )
             sites, places = route.move(rows.sites, self.reference)
             pieces = rows.pieces

@@ -1,32 +1,37 @@
 """A work unit, and the one road from its rows to an aligned and checked locus."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from omicmr.base.errors import InputError, require
-from omicmr.base.types import Bools, Floats, Ints
+from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
 from omicmr.harmonisation import AlignmentRules, align
-from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.loci.aligning import LOST_SCHEMA, Destination, SiteMatcher, merged
-from omicmr.loci.checks import check_locus, dropped_variants
+from omicmr.loci.checks import (
+    LD_MISMATCH,
+    MIN_CHECKED_Z,
+    NONE_DROPPED,
+    check_exposures,
+    check_outcomes,
+    dropped_variants,
+)
 from omicmr.loci.execution import Tables, join_tables
 from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART, CohortRegion, Exposure, Locus, Outcomes
 from omicmr.loci.placement import PlacedRows
 from omicmr.loci.plan import Trait, Window
 from omicmr.loci.reference import Region
 from omicmr.loci.stacking import Spares, Stack
-from omicmr.store.tiles import run_starts, strength
+from omicmr.store.tiles import Numbers, run_starts, strength
 
 # Takes a locus and a number of threads. It is pickled for a cluster.
 Analysis = Callable[[Locus, int], Tables]
 
-# A method sees about so many effects of outcomes at a time, so that its own arrays stay small.
-BLOCK_CELLS = 1 << 19
 # What the road found of each reported exposure. `status` is null if it reached the analysis.
 SEEN_SCHEMA = pl.Schema(
     {"exposure": pl.String(), "status": pl.String(), "lead_pos": pl.Int64(), "has_outcome": pl.Boolean()}
@@ -36,6 +41,14 @@ FAILURE_SCHEMA = pl.Schema({"exposure": pl.String(), "cause": pl.String()})
 _logger = logging.getLogger(__name__)
 
 
+class TraitRows(NamedTuple):
+    """Some traits, their rows numbered by trait, and the largest |z| that each has near there."""
+
+    traits: list[Trait]
+    rows: list[PlacedRows]
+    lead_z: Numbers
+
+
 @dataclass(frozen=True)
 class WorkUnit:
     """One locus and some of the outcomes, with all that they need but the genotypes themselves.
@@ -43,8 +56,7 @@ class WorkUnit:
     Attributes:
         windows: The reported exposures, and then `n_rivals` others. `exposure_rows` number their series so.
         bounds: The first and last place of each window, and `hull` those of the region.
-        outcomes: As `outcome_rows` number them.
-        strong_outcomes: Those that may have a signal here.
+        outcome_blocks: They may be read only as they are asked for, so that one at a time is in memory.
     """
 
     region: Region
@@ -53,9 +65,7 @@ class WorkUnit:
     bounds: Ints
     n_rivals: int
     exposure_rows: list[PlacedRows]
-    outcomes: list[Trait]
-    outcome_rows: list[PlacedRows]
-    strong_outcomes: Bools
+    outcome_blocks: Iterable[TraitRows]
     cohort: Region | None
 
 
@@ -78,65 +88,64 @@ class Road:
     spares: Spares = field(default_factory=Spares)
 
     def __call__(self, unit: WorkUnit, threads: int) -> Tables:
-        locus, tables = self.prepare(unit, threads)
-        found = [self._guarded(block, threads) for block in _blocks(locus)] if locus.exposures else []
-        return join_tables([tables, *found])
-
-    def prepare(self, unit: WorkUnit, threads: int) -> tuple[Locus, Tables]:
-        """The locus, and the tables `seen`, `dropped` and `checks`."""
+        """The analysis's tables, with `seen`, `dropped` and `checks`."""
         region, n_reported = unit.region, len(unit.windows) - unit.n_rivals
         rarity = f"minor allele frequency of {self.maf:g} or less" if self.maf else "does not vary"
         large = [count > MAX_LISTED_APART for count in self.scan_shape]
         destination = Destination(
             unit.hull, region.target(), ~region.is_common(self.maf), f"{rarity} in the reference", large[0]
         )
-        self._require_one_unit(unit)
         exposures, leads, lost = _aligned_exposures(unit, destination)
         names = [window.exposure.name for window in unit.windows[:n_reported]]
-        dropped = [_named(lost, names)]
-        outcomes = None
-        if unit.outcome_rows:
-            outcomes, lost = _stacked_outcomes(unit, replace(destination, list_once=large[1]), self.spares)
-            dropped.append(_named(lost, outcomes.names))
+        parts = [{"dropped": _named(lost, names)}]
         reported, rivals = (
             [exposure for exposure in part if len(exposure.variants)]
             for part in (exposures[:n_reported], exposures[n_reported:])
         )
-        locus = Locus(region.variants, region.positions, region.ld, reported, outcomes, rivals)
+        locus = Locus(region.variants, region.positions, region.ld, reported, None, rivals)
         locus = replace(locus, scan_shape=self.scan_shape)
-        absent = _absent_from_outcomes(locus, any(large))
-        checks: Tables = {}
+        statuses: dict[str, str | None] = dict.fromkeys(names, "no_variants")
         if self.ld_label is not None:
-            locus, checks = check_locus(locus, self.ld_label, threads, unit.strong_outcomes)
-        statuses = dict.fromkeys(names, "no_variants") | {
-            exposure.name: "ld_mismatch" for exposure in reported
-        }
+            statuses |= {exposure.name: LD_MISMATCH for exposure in reported}
+            locus, checks = check_exposures(locus, self.ld_label, threads)
+            parts.append(checks)
         if unit.cohort is not None:
             statuses |= {exposure.name: "no_variants" for exposure in locus.exposures}
             locus, lacking = _with_cohort(locus, unit, self.to_cohort, large[0])
-            dropped.append(lacking)
-        left = {exposure.name for exposure in locus.exposures}
+            parts.append({"dropped": lacking})
+        statuses |= {exposure.name: None for exposure in locus.exposures}
+        has_outcome, destination = False, replace(destination, list_once=large[1])
+        for block in unit.outcome_blocks:
+            self._require_one_unit(unit, block)
+            outcomes, lost = _stacked_outcomes(block, region, destination, self.spares)
+            absent = _absent_from_outcomes(region.variants, reported, outcomes, any(large))
+            parts += [{"dropped": rows} for rows in (_named(lost, outcomes.names), absent) if rows.height]
+            met = replace(locus, outcomes=outcomes)
+            if self.ld_label is not None:
+                # The index holds z to single precision.
+                met, checks = check_outcomes(
+                    met, self.ld_label, threads, block.lead_z >= MIN_CHECKED_Z - 1e-3
+                )
+                parts.append(checks)
+            if met.exposures and met.outcomes is not None:
+                has_outcome = True
+                parts.append(self._guarded(met, threads))
+            # The next block reuses this one's memory.
+            del block, outcomes, met
+        if locus.exposures and not has_outcome:
+            parts.append(self._guarded(locus, threads))
         seen = [
-            (
-                name,
-                None if name in left else statuses[name],
-                lead,
-                name in left and locus.outcomes is not None,
-            )
+            (name, statuses[name], lead, has_outcome and statuses[name] is None)
             for name, lead in zip(names, leads, strict=False)
         ]
-        own = {
-            "seen": pl.DataFrame(seen, SEEN_SCHEMA, orient="row"),
-            "dropped": pl.concat([*dropped, absent]),
-        }
-        return locus, join_tables([own, checks])
+        return join_tables([{"seen": pl.DataFrame(seen, SEEN_SCHEMA, orient="row")}, *parts])
 
-    def _require_one_unit(self, unit: WorkUnit) -> None:
-        if self.same_units and unit.outcome_rows and np.isnan(unit.region.frequencies).all():
+    def _require_one_unit(self, unit: WorkUnit, outcomes: TraitRows) -> None:
+        if self.same_units and np.isnan(unit.region.frequencies).all():
             standardised = ((pl.col("unit") == "genotype_sd") & pl.col("eaf").is_null()).any()
             sides = {
                 any(placed.rows.sites.select(standardised).item() for placed in side)
-                for side in (unit.exposure_rows, unit.outcome_rows)
+                for side in (unit.exposure_rows, outcomes.rows)
             }
             require(
                 len(sides) == 1,
@@ -162,18 +171,6 @@ class Road:
             failed = [part for part in parts if "failures" in part]
             return join_tables([self._guarded(replace(locus, exposures=sound, memo={}), threads), *failed])
         return join_tables(parts)
-
-
-def _blocks(locus: Locus) -> Iterator[Locus]:
-    if locus.outcomes is None:
-        yield locus
-        return
-    count = len(locus.outcomes.names)
-    n_blocks = -(-count * locus.variants.height // BLOCK_CELLS) or 1
-    size = -(-count // n_blocks)
-    for start in range(0, count, size):
-        outcomes = locus.outcomes.take(slice(start, start + size))
-        yield replace(locus, outcomes=outcomes)
 
 
 def _aligned_exposures(
@@ -239,47 +236,48 @@ def _median(parts: list[Floats]) -> Floats:
 
 
 def _stacked_outcomes(
-    unit: WorkUnit, destination: Destination, spares: Spares
+    block: TraitRows, region: Region, destination: Destination, spares: Spares
 ) -> tuple[Outcomes, list[pl.DataFrame]]:
-    stack, lost = Stack(len(unit.outcomes), destination.target.eaf, spares), []
-    for placed in unit.outcome_rows:
+    stack, lost = Stack(len(block.traits), destination.target.eaf, spares), []
+    for placed in block.rows:
         matcher = SiteMatcher(placed, destination)
         stack.add(matcher)
         lost += matcher.lost
-    effects = stack.effects(np.array([outcome.binary for outcome in unit.outcomes]))
-    filtered = np.array([outcome.significant_only for outcome in unit.outcomes])
+    effects = stack.effects(np.array([outcome.binary for outcome in block.traits]))
+    filtered = np.array([outcome.significant_only for outcome in block.traits])
     for row in np.flatnonzero(filtered):
-        filtered[row] = not unit.region.is_filled_by(np.flatnonzero(~np.isnan(effects.beta[row])))
-    return Outcomes([outcome.name for outcome in unit.outcomes], effects, filtered), lost
+        filtered[row] = not region.is_filled_by(np.flatnonzero(~np.isnan(effects.beta[row])))
+    return Outcomes([outcome.name for outcome in block.traits], effects, filtered), lost
 
 
 def _named(lost: list[pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
     """Rows of `dropped`. A series past the names is a rival, whose losses its own locus lists."""
+    if not any(part.height for part in lost):
+        return NONE_DROPPED
     rows = pl.concat([pl.DataFrame(schema=LOST_SCHEMA), *lost], how="vertical_relaxed")
-    if rows.is_empty():
-        return pl.DataFrame(schema=DROPPED_SCHEMA)
     rows = rows.filter(rows["series"] < len(names))
     traits = pl.Series("trait", [EVERY_TRAIT, *names]).gather(rows["series"] + 1)
     return pl.DataFrame([traits, rows["variant"], rows["reason"]])
 
 
-def _absent_from_outcomes(locus: Locus, list_once: bool) -> pl.DataFrame:
+def _absent_from_outcomes(
+    variants: pl.DataFrame, exposures: Sequence[Exposure], outcomes: Outcomes, list_once: bool
+) -> pl.DataFrame:
     """The exposures' variants that an outcome lacks, if it has any of that exposure's."""
-    lost: list[tuple[str, Ints]] = []
-    if locus.outcomes is not None and locus.exposures:
-        beta, used = locus.outcomes.effects.beta, np.zeros(locus.variants.height, bool)
-        used[np.concatenate([exposure.variants for exposure in locus.exposures])] = True
-        if list_once:
-            lost = [(EVERY_TRAIT, np.flatnonzero(used & np.isnan(beta.sum(axis=0))))]
-        else:
-            absent = np.isnan(beta)
-            lacks = np.zeros(beta.shape, bool)
-            for exposure in locus.exposures if absent[:, used].any() else ():
-                own = absent[:, exposure.variants]
-                lacks[:, exposure.variants] |= own & ~own.all(axis=1, keepdims=True)
-            lost = list(zip(locus.outcomes.names, map(np.flatnonzero, lacks), strict=True))
-    reason = "unusable in an outcome, and not used against it" if list_once else "not in this outcome"
-    return dropped_variants(locus.variants, lost, reason)
+    present, used = outcomes.effects.present, np.zeros(variants.height, bool)
+    for exposure in exposures:
+        used[exposure.variants] = True
+    if not len(lacking := np.flatnonzero(used & ~present.all(axis=0))):
+        return NONE_DROPPED
+    if list_once:
+        reason = "unusable in an outcome, and not used against it"
+        return dropped_variants(variants, [(EVERY_TRAIT, lacking)], reason)
+    lacks = np.zeros(present.shape, bool)
+    for exposure in exposures:
+        own = present[:, exposure.variants]
+        lacks[:, exposure.variants] |= ~own & own.any(axis=1, keepdims=True)
+    lost = list(zip(outcomes.names, map(np.flatnonzero, lacks), strict=True))
+    return dropped_variants(variants, lost, "not in this outcome")
 
 
 def _with_cohort(

@@ -38,9 +38,7 @@ def run_scan(
 ) -> pl.DataFrame:
     """The truth with each method's `score`, by which it ranks the exposures, and its `fdr`."""
     truth = truth_table(simulated)
-    checked = [
-        replace(one, locus=check_locus(one.locus, "the reference", threads).locus) for one in simulated
-    ]
+    checked = [replace(one, locus=check_locus(one.locus, "the reference", threads)) for one in simulated]
     usable, parts = [one for one in checked if one.locus.outcomes and one.locus.exposures], []
     for method in methods:
         if not usable:

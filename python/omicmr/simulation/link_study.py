@@ -161,7 +161,7 @@ def checked_locus(replicate: Replicate) -> Locus:
             windows={_EXPOSURE: (0, len(everything))},
         ),
     )
-    return check_locus(locus, "The reference", _THREADS).locus
+    return check_locus(locus, "The reference", _THREADS)
 
 
 def instrument_count(locus: Locus) -> int:

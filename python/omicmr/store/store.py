@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,8 @@ UNUSABLE_SCHEMA = pl.Schema(
     }
 )
 _CACHED_PAGES = 64
+# By number, the decoded tiles whose last series are yet to be read.
+SplitTiles: TypeAlias = dict[int, Tile]
 
 
 @dataclass
@@ -219,8 +221,12 @@ class Store:
             users.setdefault(self._page_of[tile], []).append(tile)
         return ((np.array(own), self._page(*page)[0]) for page, own in users.items())
 
-    def read(self, which: Ints, with_p: bool = True) -> Rows:
-        """Some stretches, of which there must be one. The pieces are in order of position within a chromosome."""
+    def read(self, which: Ints, with_p: bool = True, split: SplitTiles | None = None) -> Rows:
+        """Some stretches, of which there must be one. The pieces are in order of position within a chromosome.
+
+        Reads that go through the series in order can share `split`, so that each tile is decoded once.
+        """
+        split = {} if split is None else split
         stretches = self.stretches[np.sort(which)]
         starts = run_starts(stretches["tile"])
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
@@ -236,7 +242,9 @@ class Store:
         pieces = []
         for number, group in zip(numbers, groups, strict=True):
             page, site_eaf = pages[self._page_of[number]]
-            tile = self._tile(number, page, with_p)
+            tile = split.pop(number, None) or self._tile(number, page, with_p)
+            if group["series"].max() < tile.series[-1]:
+                split[number] = tile
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
             pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf))
