@@ -121,7 +121,9 @@ class Marginals:
 
     def take(self, variants: Ints | Bools | slice) -> Self:
         """Some variants, of every trait."""
-        return self._of(self._fields() | {name: getattr(self, name)[..., variants] for name in _BY_VARIANT})
+        return self._of(
+            self._fields() | {name: _columns(getattr(self, name), variants) for name in _BY_VARIANT}
+        )
 
     def traits(self, which: int | Ints | Bools | slice) -> Self:
         """One trait of a stack, given its number, or else a smaller stack. Absent effects stay NaN."""
@@ -152,7 +154,7 @@ class Marginals:
     @cached_property
     def has_sizes(self) -> Bools:
         """For each trait, whether any sample size is known."""
-        return np.asarray((self.n > 1).any(-1))
+        return np.asarray(np.broadcast_to((_unbroadcast(self.n) > 1).any(-1), self.n.shape[:-1]))
 
     @cached_property
     def sizes(self) -> Floats:
@@ -210,10 +212,25 @@ def _shaped(
         raise InputError(f"`{name}` has the shape {array.shape}, where {shape} is needed.") from error
 
 
+def _unbroadcast(values: Floats) -> Floats:
+    """With a length of 1 along each axis that only repeats."""
+    return values[tuple(slice(None if stride else 1) for stride in values.strides)]
+
+
+def _columns(values: Floats, which: Ints | Bools | slice) -> Floats:
+    """Of a stack, rows stay contiguous and broadcasts stay broadcasts, as they would not by indexing."""
+    if values.ndim == 1 or isinstance(which, slice):
+        return values[..., which]
+    places, own = np.arange(values.shape[1])[which], _unbroadcast(values)
+    own = own.take(places, axis=1) if values.strides[1] else own[:, : len(places)]
+    shape = len(values), len(places)
+    return own if own.shape == shape else np.broadcast_to(own, shape)
+
+
 def _filled_sizes(n: Floats) -> Floats:
-    known = n > 1
-    if known.all():
+    if (_unbroadcast(n) > 1).all():
         return n
+    known = n > 1
     return np.where(known, n, np.nan_to_num(_medians(np.where(known, n, np.nan)), nan=_COUNTLESS)[..., None])
 
 

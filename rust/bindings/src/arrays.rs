@@ -1,12 +1,23 @@
 //! Conversions between NumPy arrays and the core's vectors and matrices.
 
+use std::borrow::Cow;
+
 use nalgebra::DMatrix;
-use numpy::ndarray::{Array2, ShapeBuilder};
+use numpy::ndarray::{Array2, ArrayView1, ShapeBuilder};
 use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 pub fn vector<T: Element + Copy>(array: &PyReadonlyArray1<'_, T>) -> Vec<T> {
     array.as_array().to_vec()
+}
+
+/// A row as a slice, which costs no copy unless it is strided or one value broadcast.
+pub fn dense<'a>(row: ArrayView1<'a, f64>) -> Cow<'a, [f64]> {
+    match (row.to_slice(), row.strides()) {
+        (Some(values), _) => values.into(),
+        (None, [0]) => vec![row[0]; row.len()].into(),
+        (None, _) => row.to_vec().into(),
+    }
 }
 
 pub fn matrix(array: &PyReadonlyArray2<'_, f64>) -> DMatrix<f64> {

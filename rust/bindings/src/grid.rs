@@ -8,7 +8,7 @@ use omicmr_core::grid as core;
 use omicmr_core::simd::Path;
 use pyo3::prelude::*;
 
-use crate::arrays::{from_indices, indices, vector};
+use crate::arrays::{dense, from_indices, indices, vector};
 use crate::runtime::{map_jobs, to_python_error};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -24,11 +24,12 @@ fn wakefield<'py>(
 ) -> PyResult<(Matrix<'py>, Places<'py>)> {
     let (py, variants, prior_sd) = (beta.py(), indices(&variants), vector(&prior_sd));
     let (traits, width) = beta.as_array().dim();
-    let inside = !variants.is_empty() && variants.iter().all(|&variant| variant < width);
+    let inside =
+        variants.is_sorted_by(|a, b| a < b) && variants.last().is_some_and(|&last| last < width);
     require(
         inside && se.shape() == beta.shape() && prior_sd.len() == traits,
         || {
-            "Bayes factors need a variant, an error for each effect and a prior for each trait."
+            "Bayes factors need ascending variants, an error for each effect and a prior for each trait."
                 .into()
         },
     )
@@ -59,9 +60,8 @@ fn trait_scales<'py>(
     })
     .map_err(to_python_error)?;
     let scale = |row: usize| {
-        let [beta, se, eaf, n] = [&beta, &se, &eaf, &n].map(|values| values.row(row));
-        let present = (0..beta.len()).filter(|&variant| !beta[variant].is_nan());
-        core::trait_scale(present.map(|variant| [se[variant], eaf[variant], n[variant]]))
+        let rows = [&beta, &se, &eaf, &n].map(|values| dense(values.row(row)));
+        core::trait_scale(Path::chosen(), rows.each_ref().map(|row| &row[..]))
     };
     let scales: Vec<f64> = py.detach(|| (0..beta.nrows()).flat_map(scale).collect());
     PyArray1::from_vec(py, scales).reshape([beta.nrows(), 2])
@@ -83,10 +83,16 @@ fn coloc_sums<'py>(
     })
     .map_err(to_python_error)?;
     let (first, second) = (first.as_slice()?, second.as_slice()?);
+    let weigh = |at: usize| core::Weighted::new(Path::chosen(), &first[at * width..][..width]);
+    let weighted: Vec<_> = (0..firsts).map(weigh).collect();
     let pairs = map_jobs(py, threads, firsts * seconds, |pair| {
-        let (a, b) = (pair / seconds * width, pair % seconds * width);
-        let (a, b) = (&first[a..a + width], &second[b..b + width]);
-        core::pair_sums(Path::chosen(), a, b, masked_log_bf)
+        let other = &second[pair % seconds * width..][..width];
+        core::pair_sums(
+            Path::chosen(),
+            &weighted[pair / seconds],
+            other,
+            masked_log_bf,
+        )
     })?;
     let figures = pairs
         .iter()

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use rayon::prelude::*;
 
-use crate::arrays::{indices, vector};
+use crate::arrays::{dense, indices, vector};
 use crate::ld::LdArg;
 use crate::runtime::{map_jobs, run, to_python_error};
 
@@ -101,8 +101,8 @@ impl JointExposures {
             require(z.dim() == sizes.dim(), || {
                 "Each effect needs a sample size.".into()
             })?;
-            let study = StudyLd::new(&view, &sizes.row(outcome).to_vec())?;
-            let z = z.row(outcome).to_vec();
+            let study = StudyLd::new(&view, &dense(sizes.row(outcome)))?;
+            let z = dense(z.row(outcome));
             let (region, background) = joint::reduce(&self.0, &study, &z, Path::chosen())?;
             Ok((region.to_bytes(), background))
         };

@@ -1,5 +1,7 @@
 //! Sparse MR-link, on a cohort's genotypes or on summary statistics.
 
+use std::borrow::Cow;
+
 use numpy::ndarray::{Array2, ArrayView2};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use omicmr_core::error::require;
@@ -7,7 +9,7 @@ use omicmr_core::link::fit_sparse_genes;
 use omicmr_core::sparse::{self as core, Effort, Posterior, Prior};
 use pyo3::prelude::*;
 
-use crate::arrays::{from_indices, vector};
+use crate::arrays::{dense, from_indices, vector};
 use crate::genotypes::Panel;
 use crate::instruments::Joint;
 use crate::ld::LdArg;
@@ -61,9 +63,8 @@ impl core::Statistics for Stacked<'_> {
         self.0[0].nrows()
     }
 
-    fn of(&self, outcome: usize) -> impl Iterator<Item = [f64; 3]> {
-        let [beta, se, sizes] = self.0.each_ref().map(|values| values.row(outcome));
-        (0..beta.len()).map(move |at| [beta[at], se[at], sizes[at]])
+    fn of(&self, outcome: usize) -> [Cow<'_, [f64]>; 3] {
+        self.0.each_ref().map(|values| dense(values.row(outcome)))
     }
 }
 

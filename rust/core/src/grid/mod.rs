@@ -20,8 +20,8 @@ pub struct PairSums {
     pub best_share: f64,
 }
 
-/// Writes Wakefield's log Bayes factor of each of `variants`, and NaN where an effect is absent.
-/// Returns the place among them of the largest |z|.
+/// Writes Wakefield's log Bayes factor of each of the ascending `variants`, and NaN where an effect
+/// is absent. Returns the place among them of the largest |z|.
 pub fn log_bayes_factors(
     path: Path,
     (beta, se): (&[f64], &[f64]),
@@ -29,61 +29,106 @@ pub fn log_bayes_factors(
     prior_sd: f64,
     log_bf: &mut [f64],
 ) -> usize {
-    let chi_square = |variant: usize| (beta[variant] / se[variant]).powi(2);
-    let mut largest = Lanes::ZERO;
+    let (scale, mut largest) = (Lanes::splat(prior_sd.recip()), Lanes::ZERO);
+    // Short loops let the processor overlap their long chains of dependent steps.
+    let mut steps = vec![[Lanes::ZERO; 2]; variants.len().div_ceil(LANES)];
     dispatch!(path, |simd| {
-        for (places, out) in variants.chunks(LANES).zip(log_bf.chunks_mut(LANES)) {
-            let place = |lane: usize| places[lane.min(places.len() - 1)];
-            let precision = Lanes::ONE / Lanes::from_fn(|lane| se[place(lane)]);
-            let z = Lanes::from_fn(|lane| beta[place(lane)]) * precision;
-            let prior_z = Lanes::splat(prior_sd) * precision;
-            let (squared, ratio) = (z * z, prior_z * prior_z);
-            let spread = Lanes::ONE + ratio;
-            let value = Lanes::splat(0.5) * (squared * ratio / spread - spread.ln(simd));
-            largest = squared.max(largest);
+        for (places, [chi_square, variance]) in variants.chunks(LANES).zip(&mut steps) {
+            let error = gathered(se, places);
+            let z = gathered(beta, places) / error;
+            (*chi_square, *variance) = (z * z, (error * scale) * (error * scale));
+            largest = chi_square.max(largest);
+        }
+        for (&[chi_square, variance], out) in steps.iter().zip(log_bf.chunks_mut(LANES)) {
+            let signal_share = Lanes::ONE / (Lanes::ONE + variance);
+            let log_noise_share = (variance * signal_share).ln(simd);
+            let value = Lanes::splat(0.5) * chi_square.mul_add(simd, signal_share, log_noise_share);
             match out.first_chunk_mut() {
                 Some(whole) => *whole = value.0,
-                None => out.copy_from_slice(&value.0[..places.len()]),
+                None => out.copy_from_slice(&value.0[..out.len()]),
             }
         }
     });
     let least = greatest(largest) * (1.0 - 2.0 * TIE);
-    let leads = |&variant: &usize| chi_square(variant) >= least;
-    variants.iter().position(leads).unwrap_or(0)
+    first_from(steps.iter().map(|step| step[0]), least)
 }
 
 /// A trait's SD from its standard errors, as coloc estimates it, and the sample size that they imply
-/// if that SD is 1. Each variant has a standard error, an allele frequency and a sample size.
+/// if that SD is 1. The rows are its effects, standard errors, allele frequencies and sample sizes.
 /// Both results are NaN if a frequency is unknown, and the first if a sample size is.
-pub fn trait_scale(variants: impl Iterator<Item = [f64; 3]>) -> [f64; 2] {
-    let mut variants = variants.peekable();
+pub fn trait_scale(path: Path, rows: [&[f64]; 4]) -> [f64; 2] {
     // Precisions are relative to the first, so that no unit overflows in their squares.
-    let unit = variants.peek().map_or(f64::NAN, |[se, ..]| *se);
-    let [mut weighted, mut squares, mut precisions, mut spreads] = [0.0; 4];
-    for [se, frequency, people] in variants {
-        let precision = (unit / se).powi(2);
-        let spread = 2.0 * frequency * (1.0 - frequency);
-        let spread = if spread > 0.0 { spread } else { f64::NAN };
-        weighted += precision * spread * if people > 1.0 { people } else { f64::NAN };
-        squares += precision * precision;
+    let first = rows[0].iter().position(|beta| !beta.is_nan());
+    let unit = first.map_or(f64::NAN, |at| rows[1][at]);
+    let [beta, se, frequencies, sizes] = rows.map(Chunks::new);
+    let [mut weighted, mut squares, mut precisions, mut spreads] = [Lanes::ZERO; 4];
+    dispatch!(path, |simd| for chunk in 0..beta.len() {
+        let effect = beta.at(chunk);
+        let present =
+            |of: Lanes| Lanes::from_fn(|i| if effect.0[i].is_nan() { 0.0 } else { of.0[i] });
+        let known = |of: Lanes, least: f64| {
+            Lanes::from_fn(|i| if of.0[i] > least { of.0[i] } else { f64::NAN })
+        };
+        let (root, frequency) = (Lanes::splat(unit) / se.at(chunk), frequencies.at(chunk));
+        let precision = present(root * root);
+        let spread = present(known(
+            (frequency + frequency) * (Lanes::ONE - frequency),
+            0.0,
+        ));
+        let people = present(known(sizes.at(chunk), 1.0));
+        weighted = (precision * spread).mul_add(simd, people, weighted);
+        squares = precision.mul_add(simd, precision, squares);
         precisions += precision;
         spreads += spread;
-    }
+    });
     [
-        unit * (weighted / squares).sqrt(),
-        precisions / spreads / unit / unit,
+        unit * (weighted.sum() / squares.sum()).sqrt(),
+        precisions.sum() / spreads.sum() / unit / unit,
     ]
+}
+
+/// A signal that is compared with many others.
+pub struct Weighted<'a> {
+    log_bf: &'a [f64],
+    top: f64,
+    /// Its Bayes factors over the largest.
+    weights: Vec<Lanes>,
+}
+
+impl<'a> Weighted<'a> {
+    pub fn new(path: Path, log_bf: &'a [f64]) -> Self {
+        let top = log_bf.iter().copied().fold(f64::MIN, f64::max);
+        let weights = dispatch!(path, |simd| weights_under(simd, log_bf, top));
+        Weighted {
+            log_bf,
+            top,
+            weights,
+        }
+    }
+}
+
+#[inline(always)]
+fn weights_under(simd: impl Simd, log_bf: &[f64], top: f64) -> Vec<Lanes> {
+    let log_bf = Chunks::new(log_bf);
+    let mut weights = vec![Lanes::ZERO; log_bf.len()];
+    for (chunk, weight) in weights.iter_mut().enumerate() {
+        // Those above `top` are not used, and must not overflow.
+        let below = Lanes::ZERO.max(Lanes::splat(top) - log_bf.at(chunk));
+        *weight = (-below).exp(simd);
+    }
+    weights
 }
 
 /// A log Bayes factor is NaN where the trait lacks the variant, and -∞ where the variant is masked.
 /// A masked variant counts for `masked_log_bf` alone or shared, and for 1 in a distinct pair.
-pub fn pair_sums(path: Path, first: &[f64], second: &[f64], masked_log_bf: f64) -> PairSums {
+pub fn pair_sums(path: Path, first: &Weighted, second: &[f64], masked_log_bf: f64) -> PairSums {
     dispatch!(path, |simd| sums(simd, first, second, masked_log_bf))
 }
 
 #[inline(always)]
-fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> PairSums {
-    let pair = Pair::new(first, second);
+fn sums(simd: impl Simd, weighted: &Weighted, second: &[f64], masked_log_bf: f64) -> PairSums {
+    let first = weighted.log_bf;
+    let pair = Pair([first, second].map(Chunks::new));
     let mut largest = [Lanes::splat(f64::MIN); 3];
     let [mut present, mut open_both] = [Lanes::ZERO; 2];
     for chunk in 0..pair.chunks() {
@@ -98,12 +143,20 @@ fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> P
     }
     let [top_a, top_b, top_shared] = largest.map(greatest);
     let (count, open_both) = (present.sum(), open_both.sum());
+    // If the second trait lacks the first's lead, what is left could underflow beside it.
+    let reweighted;
+    let weights = if top_a == weighted.top {
+        &weighted.weights
+    } else {
+        reweighted = weights_under(simd, first, top_a);
+        &reweighted
+    };
     // Each variant is paired with the earlier ones of its lane. Taking the shared variants off the
     // product of the two sums would lose all precision under a strong shared signal.
     let [mut sum_a, mut sum_b, mut shared, mut distinct] = [Lanes::ZERO; 4];
-    for chunk in 0..pair.chunks() {
-        let (a, b, _) = pair.at(chunk);
-        let a = (a - Lanes::splat(top_a)).exp(simd);
+    for (chunk, &weight) in weights.iter().enumerate() {
+        let (_, b, gate) = pair.at(chunk);
+        let a = (weight + gate).max(Lanes::ZERO);
         let b = (b - Lanes::splat(top_b)).exp(simd);
         distinct += a.mul_add(simd, sum_b, b * sum_a);
         shared = a.mul_add(simd, b, shared);
@@ -136,7 +189,7 @@ fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> P
     let masked_pairs = count * (count - 1.0) - (open_a * open_b - open_both);
     let with_masked = |log: f64, open: f64| log_add(log, masked_log_bf + (count - open).ln());
     let log_shared = with_masked(log_shared, open_both);
-    let is_best = |(a, b): (&f64, &f64)| a + b >= top_shared - TIE;
+    let together = (0..pair.chunks()).map(|chunk| pair.0[0].at(chunk) + pair.0[1].at(chunk));
     PairSums {
         logs: [
             with_masked(top_a + total_a.ln(), open_a),
@@ -145,40 +198,75 @@ fn sums(simd: impl Simd, first: &[f64], second: &[f64], masked_log_bf: f64) -> P
             log_shared,
         ],
         variants: count as usize,
-        best_shared: both().position(is_best).unwrap_or(0),
+        best_shared: first_from(together, top_shared - TIE),
         best_share: (top_shared - log_shared).exp(),
     }
 }
 
-/// Two signals' log Bayes factors, eight variants at a time.
-struct Pair<'a> {
-    whole: [&'a [[f64; LANES]]; 2],
-    last: [[f64; LANES]; 2],
+/// A row, eight variants at a time, and then NaN.
+struct Chunks<'a> {
+    whole: &'a [[f64; LANES]],
+    last: [f64; LANES],
 }
 
-impl<'a> Pair<'a> {
-    fn new(first: &'a [f64], second: &'a [f64]) -> Self {
-        let parts = [first, second].map(<[f64]>::as_chunks);
-        let pad = |rest: &[f64]| std::array::from_fn(|i| rest.get(i).copied().unwrap_or(f64::NAN));
-        Pair {
-            whole: parts.map(|(whole, _)| whole),
-            last: parts.map(|(_, rest)| pad(rest)),
-        }
+impl<'a> Chunks<'a> {
+    fn new(row: &'a [f64]) -> Self {
+        let (whole, rest) = row.as_chunks();
+        let last = std::array::from_fn(|i| rest.get(i).copied().unwrap_or(f64::NAN));
+        Chunks { whole, last }
     }
 
+    fn len(&self) -> usize {
+        self.whole.len() + 1
+    }
+
+    #[inline(always)]
+    fn at(&self, chunk: usize) -> Lanes {
+        Lanes(*self.whole.get(chunk).unwrap_or(&self.last))
+    }
+}
+
+/// Two signals' log Bayes factors.
+struct Pair<'a>([Chunks<'a>; 2]);
+
+impl Pair<'_> {
     fn chunks(&self) -> usize {
-        self.whole[0].len() + 1
+        self.0[0].len()
     }
 
     /// Both are NaN where either trait lacks the variant, and so is the gate, which is otherwise 0.
     /// `Lanes::max` and `Lanes::exp` pass over a NaN.
     #[inline(always)]
     fn at(&self, chunk: usize) -> (Lanes, Lanes, Lanes) {
-        let of = |side: usize| Lanes(*self.whole[side].get(chunk).unwrap_or(&self.last[side]));
-        let (a, b) = (of(0), of(1));
+        let (a, b) = (self.0[0].at(chunk), self.0[1].at(chunk));
         let gate = Lanes::ZERO.max(a + b) * Lanes::ZERO;
         (a + gate, b + gate, gate)
     }
+}
+
+/// The values at up to eight ascending places. The last is repeated.
+#[inline(always)]
+fn gathered(values: &[f64], places: &[usize]) -> Lanes {
+    let is_run = places.len() == LANES && places[LANES - 1] == places[0] + LANES - 1;
+    match values[places[0]..].first_chunk() {
+        Some(&run) if is_run => Lanes(run),
+        _ => Lanes::from_fn(|lane| values[places[lane.min(places.len() - 1)]]),
+    }
+}
+
+/// The place of the first value that reaches `least`, or else 0.
+#[inline(always)]
+fn first_from(chunks: impl Iterator<Item = Lanes>, least: f64) -> usize {
+    let below = Lanes::splat(least.next_down());
+    let found = chunks.enumerate().find(|(_, chunk)| chunk.any_above(below));
+    found.map_or(0, |(at, chunk)| {
+        at * LANES
+            + chunk
+                .0
+                .iter()
+                .position(|&value| value >= least)
+                .unwrap_or(0)
+    })
 }
 
 /// 1 or 0.
@@ -237,7 +325,7 @@ mod tests {
         for path in Path::available() {
             for (length, masked) in (2..40).flat_map(|length| [(length, 5), (length, 3)]) {
                 let (first, second) = (logs(length, 7, masked), logs(length, 11, 2 * masked - 3));
-                let found = pair_sums(path, &first, &second, MASKED);
+                let found = pair_sums(path, &Weighted::new(path, &first), &second, MASKED);
                 for (found, expected) in found.logs.iter().zip(by_definition(&first, &second)) {
                     assert!((found - expected).abs() < 1e-12, "{found} {expected}");
                 }
@@ -249,8 +337,11 @@ mod tests {
     #[test]
     fn strong_signals_at_two_variants_keep_their_shared_sum() {
         for path in Path::available() {
-            let found = pair_sums(path, &[2000.0, 5.0, 0.0], &[3.0, 0.0, 1500.0], MASKED);
+            let first = Weighted::new(path, &[2000.0, 5.0, 0.0]);
+            let found = pair_sums(path, &first, &[3.0, 0.0, 1500.0], MASKED);
             assert_eq!(found.logs, [2000.0, 1500.0, 3500.0, 2003.0]);
+            let without_lead = pair_sums(path, &first, &[f64::NAN, 0.0, 1500.0], MASKED);
+            assert_eq!(without_lead.logs[2..], [1505.0, 1500.0]);
         }
     }
 

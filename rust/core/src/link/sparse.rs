@@ -70,7 +70,7 @@ pub fn fit_sparse_genes(
                 .iter()
                 .zip(&region.squares)
                 .map(|(xty, squares)| xty * xty / (squares * variance));
-            let quiet = Bank::if_quiet(&bank, chi2)
+            let quiet = Bank::if_quiet(&bank, &chi2.collect::<Vec<_>>())
                 .and_then(|bank| region.fit_quiet(bank, &joint, xty, variance));
             let outcome = Outcome {
                 xty,

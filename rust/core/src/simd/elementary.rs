@@ -10,6 +10,41 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 const EXP_FLOOR: f64 = -700.0;
+/// 1/2! to 1/13!
+const EXP_TERMS: [f64; 12] = {
+    let (mut terms, mut at) = ([0.5; 12], 1);
+    while at < terms.len() {
+        terms[at] = terms[at - 1] / (at + 2) as f64;
+        at += 1;
+    }
+    terms
+};
+/// 2/1, 2/3, 2/5 and so on.
+const ARTANH_TERMS: [f64; 10] = {
+    let (mut terms, mut at) = ([2.0; 10], 1);
+    while at < terms.len() {
+        terms[at] /= (2 * at + 1) as f64;
+        at += 1;
+    }
+    terms
+};
+
+/// From an even number of terms, the lowest first. Taking them in pairs halves the chain of steps
+/// that wait on each other.
+#[inline(always)]
+fn polynomial<const N: usize>(simd: impl Simd, x: Lanes, terms: [f64; N]) -> Lanes {
+    let square = x * x;
+    let mut sum = x.mul_add(simd, Lanes::splat(terms[N - 1]), Lanes::splat(terms[N - 2]));
+    for at in (0..N / 2 - 1).rev() {
+        let pair = x.mul_add(
+            simd,
+            Lanes::splat(terms[2 * at + 1]),
+            Lanes::splat(terms[2 * at]),
+        );
+        sum = sum.mul_add(simd, square, pair);
+    }
+    sum
+}
 
 impl Lanes {
     /// For arguments up to 709. It is 0 from -700 down, which avoids slow subnormal numbers.
@@ -19,12 +54,8 @@ impl Lanes {
         let power = rounded - Self::splat(ROUNDER);
         let rest = power.mul_add(simd, Self::splat(-LN_2_HIGH), self);
         let rest = power.mul_add(simd, Self::splat(-LN_2_LOW), rest);
-        let mut series = Self::ZERO;
-        let mut factorial = 479_001_600.0;
-        for order in (0..=12).rev() {
-            series = series.mul_add(simd, rest, Self::splat(1.0 / factorial));
-            factorial /= f64::from(order);
-        }
+        let tail = polynomial(simd, rest, EXP_TERMS);
+        let series = (rest * rest).mul_add(simd, tail, rest) + Self::ONE;
         Self::from_fn(
             #[inline(always)]
             |i| {
@@ -47,11 +78,7 @@ impl Lanes {
         // The mantissa lies between √½ and √2, where the series of 2 artanh is short.
         let mantissa = Self::from_fn(|i| f64::from_bits((shifted(i) & (u64::MAX >> 12)) + LOW));
         let ratio = (mantissa - Self::ONE) / (mantissa + Self::ONE);
-        let square = ratio * ratio;
-        let mut series = Self::ZERO;
-        for order in (0..10).rev() {
-            series = series.mul_add(simd, square, Self::splat(2.0 / f64::from(2 * order + 1)));
-        }
+        let series = polynomial(simd, ratio * ratio, ARTANH_TERMS);
         exponent.mul_add(simd, Self::splat(LN_2), ratio * series)
     }
 }

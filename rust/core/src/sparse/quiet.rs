@@ -155,14 +155,21 @@ impl Bank {
     }
 
     /// The bank, if an outcome with these χ² has no signal. It is not made for one that plainly has.
-    pub fn if_quiet(
-        bank: &LazyLock<Option<Self>, impl FnOnce() -> Option<Self>>,
-        chi2: impl Iterator<Item = f64> + Clone,
-    ) -> Option<&Self> {
-        if chi2.clone().any(|chi2| chi2 > MAX_Z * MAX_Z) {
+    pub fn if_quiet<'a>(
+        bank: &'a LazyLock<Option<Self>, impl FnOnce() -> Option<Self>>,
+        chi2: &[f64],
+    ) -> Option<&'a Self> {
+        // Without an early exit, these loops run in vector lanes.
+        if chi2
+            .iter()
+            .fold(false, |any, &chi2| any | (chi2 > MAX_Z * MAX_Z))
+        {
             return None;
         }
-        let is_quiet = |bank: &&Self| !chi2.zip(&bank.limits).any(|(chi2, &limit)| chi2 > limit);
+        let is_quiet = |bank: &&Self| {
+            let limited = chi2.iter().zip(&bank.limits);
+            !limited.fold(false, |any, (chi2, limit)| any | (chi2 > limit))
+        };
         bank.as_ref().filter(is_quiet)
     }
 

@@ -1,5 +1,6 @@
 //! The sparse model on outcomes' summary statistics, with X'X rebuilt from their errors and LD.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use nalgebra::{DMatrix, DVector};
@@ -33,8 +34,8 @@ const DOUBTED_EXACT: f64 = 50_000.0;
 /// Outcomes at the LD's variants.
 pub trait Statistics: Sync {
     fn outcomes(&self) -> usize;
-    /// Each variant's effect, which is NaN if it is absent, its standard error and its sample size.
-    fn of(&self, outcome: usize) -> impl Iterator<Item = [f64; 3]>;
+    /// The variants' effects, with NaN for the absent ones, their standard errors and sample sizes.
+    fn of(&self, outcome: usize) -> [Cow<'_, [f64]>; 3];
 }
 
 /// `variances` are those of the variants' allele counts. An outcome has no posterior if it lacks an
@@ -74,12 +75,18 @@ pub fn fit_summaries(
     });
     let fit_outcome = |(outcome, &seed): (usize, &u64)| {
         control.check()?;
-        let rows: Vec<[f64; 3]> = statistics.of(outcome).collect();
-        let chi2 = rows.iter().map(|[beta, se, _]| (beta / se).powi(2));
-        match Bank::if_quiet(&bank, chi2).and_then(|bank| fit_quiet(bank, ld, joint, &rows)) {
-            Some(posterior) => Ok(Some(posterior)),
-            None => fit_by_chain(ld, variances, joint, &rows, seed, settings, control),
+        let [beta, se, sizes] = statistics.of(outcome);
+        let row = |variant: usize| [beta[variant], se[variant], sizes[variant]];
+        let chi2 = beta
+            .iter()
+            .zip(se.iter())
+            .map(|(beta, se)| (beta / se).powi(2));
+        let quiet = Bank::if_quiet(&bank, &chi2.collect::<Vec<_>>());
+        if let Some(posterior) = quiet.and_then(|bank| fit_quiet(bank, ld, joint, row)) {
+            return Ok(Some(posterior));
         }
+        let rows: Vec<[f64; 3]> = (0..beta.len()).map(row).collect();
+        fit_by_chain(ld, variances, joint, &rows, seed, settings, control)
     };
     seeds.par_iter().enumerate().map(fit_outcome).collect()
 }
@@ -113,8 +120,13 @@ fn information(&[beta, se, size]: &[f64; 3]) -> f64 {
     (se * se + beta * beta / size).recip()
 }
 
-fn fit_quiet(bank: &Bank, ld: &View, joint: &Joint, rows: &[[f64; 3]]) -> Option<Posterior> {
-    let used = bank.variants().iter().map(|&variant| &rows[variant]);
+fn fit_quiet(
+    bank: &Bank,
+    ld: &View,
+    joint: &Joint,
+    row: impl Fn(usize) -> [f64; 3],
+) -> Option<Posterior> {
+    let used = bank.variants().iter().map(|&variant| row(variant));
     let sizes = used
         .clone()
         .filter(|row| !row[0].is_nan())
@@ -122,11 +134,11 @@ fn fit_quiet(bank: &Bank, ld: &View, joint: &Joint, rows: &[[f64; 3]]) -> Option
     if sizes.clone().fold(0.0, f64::max) > EVEN_SIZES * sizes.fold(f64::INFINITY, f64::min) {
         return None;
     }
-    let z: Vec<f64> = used.map(|row| row[0] * information(row).sqrt()).collect();
+    let z: Vec<f64> = used.map(|row| row[0] * information(&row).sqrt()).collect();
     // So weak a signal adds a few hundredths to the noise, and a common variant's share stands for it.
     let strongest = z.iter().fold(0.0, |most, z| (z * z).max(most));
     let sd = (1.0 + strongest / effective_people(ld.people(), 0.5)).sqrt();
-    let score = |(&variant, beta): (&usize, &f64)| beta * information(&rows[variant]).sqrt() / sd;
+    let score = |(&variant, beta): (&usize, &f64)| beta * information(&row(variant)).sqrt() / sd;
     let score: Vec<f64> = joint.selected.iter().zip(&joint.beta).map(score).collect();
     bank.fit(&z.iter().map(|z| z / sd).collect::<Vec<_>>(), &score)
 }
