@@ -11,8 +11,9 @@ from omicmr.base.types import Bools, Ints
 from omicmr.data.intervals import Interval
 from omicmr.store.store import InputFile
 
-# Outside a few stretches beside centromeres, no variant moves further between GRCh37 and GRCh38.
+# Between GRCh37 and GRCh38, a variant moves further than this only within two stretches beside centromeres.
 MAX_SHIFT = 5_000_000
+REARRANGED = Interval("1", 143_000_000, 150_000_000), Interval("9", 44_000_000, 70_000_000)
 _FAR = 2**40
 
 
@@ -49,7 +50,7 @@ class Cut:
     Attributes:
         own: A trait's own interval, or None if it has none.
         shared: The intervals of the traits that have none.
-        margin: How far beyond these a file's rows are kept.
+        margin: How far beyond these a file's rows are kept. From MAX_SHIFT on, so are all in REARRANGED.
         grace: So many rows are kept although they lie outside, so that a small run can list them as dropped.
     """
 
@@ -71,4 +72,7 @@ class Cut:
             if (chroms == "").any():
                 at = np.flatnonzero(here & (chroms == "")[owner])
                 distance[at] = self.shared.distances(chrom, positions[at])
+            for stretch in (one for one in REARRANGED if one.chrom == chrom):
+                inside = here & (positions >= stretch.start) & (positions <= stretch.end)
+                distance[inside] = np.minimum(distance[inside], MAX_SHIFT)
         return distance <= margins[owner]
