@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import omicmr
-from omicmr.methods.association import student_neg_log10_p
+from omicmr.methods.tails import student_neg_log10_p
 from tests.studies import WINDOW, assert_same_tables, reshuffled
 
 

@@ -18,8 +18,9 @@ from omicmr.loci.locus import EVERY_TRAIT, MAX_LISTED_APART
 from omicmr.loci.plan import group_by_region, hull_of, position_order
 from omicmr.loci.reference import Reference, Region
 from omicmr.loci.windows import Scope
-from omicmr.methods.association import associate, student_neg_log10_p
+from omicmr.methods.association import associate
 from omicmr.methods.outcome_groups import group_outcomes
+from omicmr.methods.tails import student_neg_log10_p
 
 # The result is held in memory, at about 200 bytes a row at its peak.
 MAX_ROWS = 150_000_000

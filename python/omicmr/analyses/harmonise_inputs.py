@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from omicmr.base.types import Bools, Tables
-from omicmr.data.variant_index import Keys, KeySet, distinct_keys, sample_hashes
+from omicmr.data.variant_index import KeyIndex, Keys, distinct_keys, sample_hashes
 from omicmr.harmonisation.matching import VARIANT_COLUMNS
 from omicmr.io.sumstats import Batch, Origin, ReadOptions, find_datasets
 from omicmr.store.manifest import is_store
@@ -118,7 +118,7 @@ class Studies:
         seeds = pl.concat(found).unique(VARIANT_COLUMNS[:-1])
         if all_hashes and self.sizes.total() <= _MAX_HASHED_ROWS:
             # A row elsewhere in the file may repeat a candidate's site, and contradict it.
-            at_seeds = KeySet(sample_hashes(seeds)).holds
+            at_seeds = KeyIndex(sample_hashes(seeds)).holds
             if (
                 sum(at_seeds(hashes).sum() for hashes in all_hashes)
                 == at_seeds(sample_hashes(taken[0].rows)).sum()

@@ -9,7 +9,6 @@ from omicmr.base.errors import listing, require
 from omicmr.base.types import FilePath, Names, Table
 from omicmr.commands.command import as_list, command
 from omicmr.io import people_digest
-from omicmr.io.dataframes import to_pandas
 from omicmr.io.phenotypes import covariate_losses, read_covariates, read_phenotypes
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.cluster import Scheduler
@@ -71,6 +70,6 @@ def assoc(
     if values is not None:
         studied &= ~np.isnan(values).any(axis=1)
     digest = {people_digest.KEY: people_digest.people_digest(people["IID"].filter(studied))}
-    result = Result({name: to_pandas(table) for name, table in tables.items()}, notes, digest)
-    result.sumstats.attrs.update(digest)
+    result = Result(tables, notes, digest)
+    result.tables.attrs["sumstats"] = digest
     return result

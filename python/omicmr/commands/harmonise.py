@@ -15,7 +15,7 @@ from omicmr.base.defaults import CLUMP_R2, CLUMP_WINDOW, GENOME_WIDE
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Bools, FilePath, Names, Table, Tables
 from omicmr.commands.command import command
-from omicmr.data.variant_index import KeySet, id_keys
+from omicmr.data.variant_index import KeyIndex, id_keys
 from omicmr.harmonisation import Target
 from omicmr.io.chain import read_chain
 from omicmr.io.instrument_list import read_instruments
@@ -101,7 +101,7 @@ def harmonise(
     merged.drop_incomplete()
     _require_variants(merged)
     if listed is not None:
-        known = KeySet(id_keys(pl.concat(rows["variant"] for rows in (candidates, *merged.dropped))))
+        known = KeyIndex(id_keys(pl.concat(rows["variant"] for rows in (candidates, *merged.dropped))))
         unknown = listed.filter(~known.holds(id_keys(listed)))
         merged.dropped.append(dropped_rows(unknown.to_frame(), "absent from the exposures"))
     else:
@@ -125,7 +125,7 @@ def _merge(
     exposures: Studies, outcomes: Studies, listed: pl.Series | None, p_threshold: float, matching: Matching
 ) -> tuple[Merged, bool]:
     """Also says whether most of the exposures' rows are candidates, as in a list of hits."""
-    listed_keys = None if listed is None else KeySet(id_keys(listed))
+    listed_keys = None if listed is None else KeyIndex(id_keys(listed))
 
     def is_candidate(rows: pl.DataFrame) -> Bools:
         if listed_keys is None:

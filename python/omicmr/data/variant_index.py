@@ -1,5 +1,6 @@
 """Finds variants by position or by id, among millions, many times over."""
 
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +11,8 @@ from omicmr.base.types import Bools, Ints
 
 # 0 stands for a variant that lacks the position or the id.
 Keys: TypeAlias = NDArray[np.uint64]
+
+_SCREENED_KEYS, _MIN_SCREEN, _MAX_SCREEN = 20_000, 1 << 20, 1 << 25
 
 
 def id_keys(ids: pl.Series) -> Keys:
@@ -61,15 +64,31 @@ class KeyIndex:
         """For every match: its place among `keys`, in rising order, and its row in the index."""
         if not len(self._distinct):
             return np.empty(0, np.int64), np.empty(0, np.int64)
+        places = np.arange(len(keys))
+        if len(keys) >= _SCREENED_KEYS:
+            places = np.flatnonzero(self._may_hold[keys.view(np.int64) & (len(self._may_hold) - 1)])
+            keys = keys[places]
         slots = np.minimum(self._search(keys), len(self._distinct) - 1)
-        places = np.flatnonzero(self._distinct[slots] == keys)
-        slots = slots[places]
+        found = np.flatnonzero(self._distinct[slots] == keys)
+        places, slots = places[found], slots[found]
         starts = self._starts[slots]
         counts = self._starts[slots + 1] - starts
         if counts.sum() == len(counts):
             return places, self._order[starts]
         entries = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
         return np.repeat(places, counts), self._order[entries]
+
+    def holds(self, keys: Keys) -> Bools:
+        found = np.zeros(len(keys), bool)
+        found[self.pairs(keys)[0]] = True
+        return found
+
+    @cached_property
+    def _may_hold(self) -> Bools:
+        """By a key's lowest bits. It turns most absent keys away at a tenth of the cost of a search."""
+        table = np.zeros(np.clip(8 << len(self._distinct).bit_length(), _MIN_SCREEN, _MAX_SCREEN), bool)
+        table[self._distinct.view(np.int64) & (len(table) - 1)] = True
+        return table
 
     def _search(self, keys: Keys) -> Ints:
         """Keys that come in no order are sorted first, since each search would miss the cache."""
@@ -80,20 +99,3 @@ class KeyIndex:
         slots = np.empty(len(keys), np.int64)
         slots[order] = np.searchsorted(self._distinct, keys[order])
         return slots
-
-
-class KeySet:
-    """Membership among few keys, for many. A table of their lowest bits turns most away at once."""
-
-    _SLOTS = 1 << 22
-
-    def __init__(self, keys: Keys) -> None:
-        self._index = KeyIndex(keys)
-        self._maybe = np.zeros(self._SLOTS, bool)
-        self._maybe[keys.view(np.int64) & (self._SLOTS - 1)] = True
-
-    def holds(self, keys: Keys) -> Bools:
-        possible = np.flatnonzero(self._maybe[keys.view(np.int64) & (self._SLOTS - 1)])
-        found = np.zeros(len(keys), bool)
-        found[possible[self._index.pairs(keys[possible])[0]]] = True
-        return found

@@ -9,7 +9,7 @@ import polars as pl
 
 from omicmr.base.types import Bools
 from omicmr.data.liftover import Chain
-from omicmr.data.variant_index import KeyIndex, Keys, KeySet, id_keys, position_keys, sample_hashes
+from omicmr.data.variant_index import KeyIndex, Keys, id_keys, position_keys, sample_hashes
 from omicmr.data.variants import positions_in_ids
 from omicmr.harmonisation.alleles import Relation
 from omicmr.harmonisation.matching import Target, find_pairs
@@ -57,10 +57,10 @@ def at_sites_of(variants: pl.DataFrame, chain: Chain | None) -> Callable[[pl.Dat
     """Chooses the sites that some move could bring to these variants."""
     forms = [variants, _at_id_positions(variants)] if _has_ids_with_positions(variants) else [variants]
     forms += [] if chain is None else [chain.lift(variants), chain.inverse().lift(variants)]
-    positions = KeySet(np.concatenate([position_keys(form) for form in forms]))
+    positions = KeyIndex(np.concatenate([position_keys(form) for form in forms]))
     # Putting a whole file's ids in one case would take longer than all else.
     names = variants["variant"]
-    ids = KeySet(pl.concat([names, names.str.to_lowercase(), names.str.to_uppercase()]).hash().to_numpy())
+    ids = KeyIndex(pl.concat([names, names.str.to_lowercase(), names.str.to_uppercase()]).hash().to_numpy())
 
     def choose(sites: pl.DataFrame) -> Bools:
         found = positions.holds(position_keys(sites)) | ids.holds(sites["variant"].hash().to_numpy())

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from omicmr import _core
 from omicmr.base.errors import InputError, require
@@ -118,7 +117,7 @@ class TextTable:
         if again := [name for name, cells in parsed.items() if _needs_text(cells, kinds[name])]:
             as_text.update(again)
             parsed |= self._parse(block, first_line, again, as_text)[0]
-        if ids := [name for name, kind in kinds.items() if kind == "id" and len(parsed[name][2])]:
+        if ids := [name for name, kind in kinds.items() if kind == "id" and parsed[name].has_missing]:
             parsed |= self._parse(block, first_line, ids, as_text, missing=[])[0]
         if skipped and b"#" in block:
             lines = block.split(b"\n")
@@ -130,7 +129,7 @@ class TextTable:
         has_apostrophes, columns = b"'" in block, []
         for name, cells in parsed.items():
             if name in as_text:
-                text = _text_series(name, *cells)
+                text = pl.Series(cells).alias(name)
                 if has_apostrophes:
                     text = text.to_frame().select(unescape_formulas(pl.first())).to_series()
                 if self._dialect.decimal_comma:
@@ -188,17 +187,3 @@ def _refuse_thousands_points(text: pl.Series, locate: Locate) -> None:
             f"{locate(rows[0])}: {text.name} is {text[rows[0]]!r} in a table of decimal commas, so the point may "
             "mark thousands. Save the numbers without such marks."
         )
-
-
-def _text_series(
-    name: str, views: NDArray[np.uint64], long_cells: NDArray[np.uint8], missing_rows: NDArray[np.uint32]
-) -> pl.Series:
-    import pyarrow as pa
-
-    n_rows, validity = len(views) // 2, None
-    if len(missing_rows):
-        present = np.ones(n_rows, bool)
-        present[missing_rows] = False
-        validity = pa.py_buffer(np.packbits(present, bitorder="little"))
-    buffers = [validity, pa.py_buffer(views), pa.py_buffer(long_cells)]
-    return pl.Series(name, pa.Array.from_buffers(pa.string_view(), n_rows, buffers))

@@ -109,13 +109,16 @@ def _require_record(record: Any, folder: Path) -> None:
 
 
 def _append(rows: pl.DataFrame, path: Path) -> None:
-    # Looking for a formula takes a fifth of the time of replacing it.
-    found = rows.select(pl.col(pl.String).str.contains(_FORMULA_START).any())
+    # A formula starts with no letter or digit, and comparing text is far quicker than matching it.
+    text = pl.col(pl.String)
+    found = rows.select(((text < "0") | ((text >= "=") & (text < "A"))).any())
     risky = [column.name for column in found if column[0]]
-    escaped = rows.with_columns(rows[name].str.replace(_FORMULA_START, "'$1") for name in risky)
-    escaped.columns = _header(rows.columns)
+    if risky:
+        rows = rows.with_columns(rows[name].str.replace(_FORMULA_START, "'$1") for name in risky)
     with path.open("ab") as file:
-        escaped.write_csv(file, separator="\t", include_header=file.tell() == 0)
+        if is_first := file.tell() == 0:
+            rows = rows.rename(dict(zip(rows.columns, _header(rows.columns), strict=True)))
+        rows.write_csv(file, separator="\t", include_header=is_first)
 
 
 def _header(names: list[str]) -> list[str]:

@@ -19,10 +19,15 @@ _PANDAS_KINDS = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 
 
 class ResultTables(MutableMapping[str, "pd.DataFrame"]):
-    """Once a table has been handed out, that DataFrame is the table, so a user's changes to it are kept."""
+    """Once a table has been handed out, that DataFrame is the table, so a user's changes to it are kept.
+
+    Attributes:
+        attrs: For some tables, what the DataFrame's `attrs` start with.
+    """
 
     def __init__(self, tables: Mapping[str, AnyTable]) -> None:
         self._held: dict[str, AnyTable] = dict(tables._held if isinstance(tables, ResultTables) else tables)
+        self.attrs: dict[str, dict[str, str]] = {}
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
         table = self._held[name]
@@ -30,6 +35,7 @@ class ResultTables(MutableMapping[str, "pd.DataFrame"]):
             from omicmr.io.dataframes import to_pandas
 
             table = self._held[name] = to_pandas(table.lazy().collect())
+            table.attrs.update(self.attrs.get(name, {}))
             if name == "harmonised" and ERROR_CORRELATION in self:
                 # It travels with the wide table as text, which pandas copies and saves cheaply.
                 table.attrs[ERROR_CORRELATION] = self.lazy(ERROR_CORRELATION).collect().write_csv()

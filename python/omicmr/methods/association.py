@@ -43,17 +43,3 @@ def associate(
     xty, covariates = np.hsplit(products, [len(group.columns)])
     xtx = squares - np.einsum("ij,ij->i", covariates, covariates)
     return Associations(xtx, xty, group.yty, xtx > 1e-8 * squares, panel.people - basis.shape[1] - 2)
-
-
-def student_neg_log10_p(t: Floats, dof: int) -> Floats:
-    """Two-sided, and finite however large t is."""
-    from scipy.special import betaln, stdtr
-
-    p = 2 * stdtr(dof, -np.abs(t))
-    tiny = p < 1e-300
-    log_p = np.log(np.where(tiny, 1.0, p))
-    # The leading term of the incomplete beta function, which is within 1/t² of it.
-    x, half = dof / (dof + t[tiny] ** 2), dof / 2
-    log_p[tiny] = half * np.log(x) - 0.5 * np.log1p(-x) - np.log(half) - betaln(half, 0.5)
-    neg_log10_p: Floats = np.abs(log_p) / np.log(10)
-    return neg_log10_p

@@ -15,6 +15,15 @@ def two_sided_p(statistic: ArrayLike, dof: ArrayLike | None = None) -> Any:
     return _evaluate("two_sided_p", statistic, dof)
 
 
+def student_neg_log10_p(statistic: ArrayLike, dof: ArrayLike) -> Any:
+    """Two-sided, and finite however large the statistic is."""
+    return _evaluate("student_neg_log10_p", statistic, dof)
+
+
+def f_median(numerator_dof: int, denominator_dof: int) -> float:
+    return float(_evaluate("f_median", numerator_dof, denominator_dof))
+
+
 def chi_square_p(statistic: ArrayLike, dof: ArrayLike) -> Any:
     """NaN where `dof` is not above 0."""
     return _evaluate("chi_square_p", statistic, dof)

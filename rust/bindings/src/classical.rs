@@ -168,6 +168,8 @@ fn distribution<'py>(
 ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
     let function = match name {
         "two_sided_p" => tails::two_sided_p,
+        "student_neg_log10_p" => tails::student_neg_log10_p,
+        "f_median" => tails::f_median,
         "chi_square_p" => tails::chi_square_p,
         "t_quantile" => tails::t_quantile,
         _ => return Err(PyValueError::new_err(format!("no function {name}"))),
@@ -175,9 +177,16 @@ fn distribution<'py>(
     let (py, values, dof) = (values.py(), values.as_array(), dof.as_array());
     let dof = (dof.broadcast(values.raw_dim()))
         .ok_or_else(|| PyValueError::new_err("expected degrees of freedom for each value"))?;
-    let found = Zip::from(values)
-        .and(dof)
-        .map_collect(|&value, &dof| function(value, dof));
+    let each = Zip::from(values).and(dof);
+    let (is_long, evaluate) = (each.size() > 1000, || {
+        each.map_collect(|&value, &dof| function(value, dof))
+    });
+    // Taking the GIL back can cost more than a few values do.
+    let found = if is_long {
+        py.detach(evaluate)
+    } else {
+        evaluate()
+    };
     Ok(found.into_pyarray(py))
 }
 

@@ -279,7 +279,7 @@ class Converter:
 
 
 def _constant(text: str, height: int) -> pl.Series:
-    return pl.Series([text], dtype=pl.String).new_from_index(0, height)
+    return pl.Series([text]).new_from_index(0, height)
 
 
 def _series(values: Floats, given: Floats | None, column: pl.Series | None) -> pl.Series:

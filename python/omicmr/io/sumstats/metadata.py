@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omicmr.data.builds import Build, build_named_in
-from omicmr.data.variant_index import KeySet, id_keys
+from omicmr.data.variant_index import KeyIndex, id_keys
 from omicmr.io.compression import text_lines
 from omicmr.io.sumstats.datasets import Part
 from omicmr.io.tables import (
@@ -35,7 +35,7 @@ class Metadata:
     sample_size: float | None = None
     binary: bool = False
     zero_based: bool = False
-    excluded: KeySet | None = None
+    excluded: KeyIndex | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -44,7 +44,7 @@ class MetadataFinder:
 
     def __init__(self) -> None:
         self._endpoints: dict[tuple[Path, str], dict[str, tuple[Path, float, float]]] = {}
-        self._excluded: dict[Path, KeySet] = {}
+        self._excluded: dict[Path, KeyIndex] = {}
 
     def of(self, part: Part, layout: str) -> Metadata:
         if not isinstance(part, Path):
@@ -62,7 +62,7 @@ class MetadataFinder:
             if listed not in self._excluded:
                 table = open_table(listed, "excluded variants")
                 ids = read_whole(table, {require_column(table, table.label, "Name"): "text"}).to_series()
-                self._excluded[listed] = KeySet(id_keys(ids))
+                self._excluded[listed] = KeyIndex(id_keys(ids))
             found.excluded = self._excluded[listed]
         return found
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omicmr.base.types import Bools, Floats
+from omicmr.methods.tails import f_median
 
 LEADING_PROBABILITY = 0.02
 
@@ -36,8 +37,6 @@ def diagnose(x: Floats, y: Floats, prior_variance: Floats, weights: Floats, nois
         weights: Each variant's in the fit.
         noise: The residual variance against which q is measured.
     """
-    from scipy.special import fdtri
-
     n, k = x.shape
     solved = np.linalg.solve(x.T * weights @ x + np.diag(1 / prior_variance), x.T * weights)
     predicted, leverage = x @ (solved @ y), (x * solved.T).sum(1)
@@ -46,7 +45,7 @@ def diagnose(x: Floats, y: Floats, prior_variance: Floats, weights: Floats, nois
     if not 0 < k < n:
         return Diagnostics(predicted, q, np.full(n, np.nan), q_limit, np.nan)
     distance = weights * q * leverage / (k * (weights @ q) / (n - k) * (1 - leverage) ** 2)
-    return Diagnostics(predicted, q, distance, q_limit, float(fdtri(k, n - k, 0.5)))
+    return Diagnostics(predicted, q, distance, q_limit, f_median(k, n - k))
 
 
 def flag(leaders: list[Diagnostics]) -> Bools:

@@ -1,9 +1,12 @@
 //! Tail probabilities of the usual tests. NaN in gives NaN out.
 
-use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LN_10, SQRT_2};
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-use statrs::function::{beta::checked_beta_reg, erf::erfc_inv, gamma::checked_gamma_ur};
+use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
+use statrs::function::beta::{checked_beta_reg, ln_beta};
+use statrs::function::{erf::erfc_inv, gamma::checked_gamma_ur};
+
+use crate::special::log_normal_tail;
 
 /// From Student's t, or from the normal distribution if `dof` is infinite.
 pub fn two_sided_p(statistic: f64, dof: f64) -> f64 {
@@ -14,6 +17,35 @@ pub fn two_sided_p(statistic: f64, dof: f64) -> f64 {
         return f64::NAN;
     }
     checked_beta_reg(dof / 2.0, 0.5, dof / (dof + statistic * statistic)).unwrap_or(f64::NAN)
+}
+
+/// -log10 of `two_sided_p`, and finite however large the statistic is.
+pub fn student_neg_log10_p(statistic: f64, dof: f64) -> f64 {
+    let ratio = statistic * statistic / dof;
+    let log_p = if dof >= 200.0 && ratio < 0.1 {
+        // Hill's (1970) transformation to a normal deviate, which is far quicker, and as exact here.
+        let (y, b) = ((dof - 0.5) * ratio.ln_1p(), 48.0 * (dof - 0.5).powi(2));
+        let higher = (((0.4 * y + 3.3) * y + 24.0) * y + 85.5) / (0.8 * y * y + 100.0 + b);
+        LN_2 + log_normal_tail(y.sqrt() * (1.0 + (y + 3.0 - higher) / b))
+    } else if ratio < 0.1 || ratio.is_nan() {
+        two_sided_p(statistic, dof).ln()
+    } else {
+        // The incomplete beta function's series, whose terms shrink at least as fast as x's powers.
+        let (x, half) = ((1.0 + ratio).recip(), dof / 2.0);
+        let (mut sum, mut term, mut order) = (0.0, 1.0, half);
+        while term > 1e-16 * sum {
+            sum += term;
+            term *= x * (order + 0.5) / (order + 1.0);
+            order += 1.0;
+        }
+        half * x.ln() + 0.5 * (-x).ln_1p() + (sum / half).ln() - ln_beta(half, 0.5)
+    };
+    log_p.abs() / LN_10
+}
+
+/// The median of the F distribution.
+pub fn f_median(numerator_dof: f64, denominator_dof: f64) -> f64 {
+    FisherSnedecor::new(numerator_dof, denominator_dof).map_or(f64::NAN, |f| f.inverse_cdf(0.5))
 }
 
 pub fn chi_square_p(statistic: f64, dof: f64) -> f64 {

@@ -21,8 +21,8 @@ fn padded(text: &[u8]) -> u128 {
 
 #[derive(Debug, Default)]
 pub struct TextColumn {
-    /// Two words a cell: its length, then its bytes if they fit, or else its first four and its place.
-    pub views: Vec<[u64; 2]>,
+    /// For each cell, its length, then its bytes if they fit, or else its first four and its place.
+    pub views: Vec<u128>,
     /// The cells that do not fit in their views.
     pub long_cells: Vec<u8>,
     pub missing_rows: Vec<u32>,
@@ -50,20 +50,19 @@ impl TextColumn {
             self.long_cells.extend_from_slice(&text[..length]);
             u128::from(bytes as u32) | place << 64
         };
-        let view = length as u128 | content << 32;
-        self.views.push([view as u64, (view >> 64) as u64]);
+        self.views.push(length as u128 | content << 32);
     }
 
     pub(super) fn push_missing(&mut self) {
         self.missing_rows.push(self.views.len() as u32);
-        self.views.push([0, 0]);
+        self.views.push(0);
     }
 
     #[cfg(test)]
     pub(super) fn cells(&self) -> Vec<Option<String>> {
-        let cell = |(row, view): (usize, &[u64; 2])| {
-            let (length, place) = (view[0] as u32 as usize, (view[1] >> 32) as usize);
-            let inline = [view[0].to_le_bytes(), view[1].to_le_bytes()].concat();
+        let cell = |(row, view): (usize, &u128)| {
+            let (length, place) = (*view as u32 as usize, (view >> 96) as usize);
+            let inline = view.to_le_bytes();
             let bytes = match length {
                 0..=LONGEST_INLINE => &inline[4..4 + length],
                 _ => &self.long_cells[place..place + length],
