@@ -32,6 +32,15 @@ def test_the_reader_and_arrow_use_the_threads_given(sumstats, monkeypatch, threa
     assert (seen, pa.cpu_count()) == ({(threads, threads)}, arrow_threads)
 
 
+def test_arrow_is_limited_although_a_command_imports_it_late():
+    script = """from omicmr.base.threads import limited_threads
+with limited_threads(1):
+    import pyarrow
+    print(pyarrow.cpu_count())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1"]
+
+
 def test_the_program_limits_polars(sumstats):
     script = "import atexit, sys; from omicmr.cli.main import run\n"
     script += "atexit.register(lambda: print(sys.modules['polars'].thread_pool_size())); run()"

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import stdtr
 
 import omicmr
 from omicmr.methods.tails import student_neg_log10_p
@@ -79,6 +80,13 @@ def test_p_goes_on_where_a_double_ends():
     neg_log10_p = student_neg_log10_p(t, 5000)
     assert neg_log10_p[0] < 300 < 320 < neg_log10_p[-1]
     assert np.abs(np.diff(neg_log10_p, 2)).max() < 1e-3
+
+
+@pytest.mark.parametrize("dof", [1, 20, 199, 200, 5000, 500_000])
+def test_p_is_that_of_students_distribution(dof):
+    t = np.geomspace(1e-3, 3000, 500)
+    p = 2 * stdtr(dof, -t)
+    np.testing.assert_allclose(student_neg_log10_p(-t, dof)[p > 1e-300], -np.log10(p[p > 1e-300]), atol=1e-9)
 
 
 @pytest.mark.parametrize("route", ["DataFrame", "file", "folder"])

@@ -1,6 +1,9 @@
 """What holds for all commands: no unit moves a probability, and no run loses a file."""
 
 import functools
+import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -86,3 +89,17 @@ def test_index_leaves_a_users_files_as_they_were(inputs, name, tmp_path):
     with pytest.raises(omicmr.InputError):
         omicmr.index(saved.exposure_stats, out=tmp_path)
     assert mine.items() <= contents(tmp_path).items()
+
+
+def test_a_small_run_without_a_report_imports_no_slow_library(inputs, tmp_path):
+    calls = inputs.saved_in(tmp_path).calls()
+    names = ["bma", "mr", "link", "cis", "coloc", "finemap", "cojo", "clump", "harmonise", "assoc", "convert"]
+    program = """import json, sys, omicmr
+for name, arguments in json.loads(sys.argv[1]).items():
+    repr(getattr(omicmr, name)(**arguments))
+    assert not (slow := {"matplotlib", "pandas", "pyarrow", "scipy"} & set(sys.modules)), (name, slow)
+"""
+    chosen = {name: {k: v for k, v in calls[name][1].items() if k != "methods"} for name in names}
+    words = [sys.executable, "-c", program, json.dumps(chosen, default=str)]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -211,6 +211,8 @@ def test_the_error_correlation_is_estimated_and_reaches_mr(overlap, polygenic, t
     ]
     assert fits[1:3] == pytest.approx([fits[0]] * 2, rel=1e-9, nan_ok=True)
     assert fits[3] != pytest.approx(fits[0], rel=1e-9)
+    inputs = omicmr.mr(tmp_path / "harmonised.tsv", outcome="chd", methods="ivw").run["inputs"]
+    assert list(inputs["error_correlation"]) == [str(tmp_path / "error_correlation.tsv")]
 
 
 def test_a_file_of_significant_rows_gives_no_error_correlation():

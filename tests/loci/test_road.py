@@ -1,5 +1,9 @@
 """The one road from rows to a checked locus."""
 
+import gc
+import threading
+import weakref
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,7 +17,9 @@ from omicmr.loci.checks import CONTRADICTS_LD
 from omicmr.loci.driver import open_scan
 from omicmr.loci.execution import Execution
 from omicmr.loci.inputs import LdInput, Needs, Statistics
+from omicmr.loci.stacking import Stack
 from omicmr.loci.windows import Scope
+from omicmr.store.store import Store
 from tests.studies import WINDOW, assert_same_tables, with_swapped_alleles
 
 
@@ -138,6 +144,51 @@ def test_outcomes_in_many_units_give_the_tables_of_one(study, outcomes, monkeypa
     monkeypatch.setattr("omicmr.loci.driver.BLOCK_CELLS", 1000)
     monkeypatch.setattr("omicmr.loci.gathered.HELD_BYTES", 500)
     assert_same_tables(run("cis", study, many, study.stats), expected)
+
+
+def test_one_block_of_outcomes_is_in_memory_at_a_time_and_no_tile_is_decoded_twice(
+    study, outcomes, monkeypatch
+):
+    one = outcomes[outcomes.trait == outcomes.trait.iloc[0]]
+    many = pd.concat(one.assign(trait=f"outcome{number}") for number in range(6))
+    stacked, alive, decoded = [], [], []
+    effects, tile = Stack.effects, Store._tile
+
+    def watched_effects(stack, binary):
+        alive.append(sum(earlier() is not None for earlier in stacked))
+        stacked.append(weakref.ref(stack.beta))
+        return effects(stack, binary)
+
+    def watched_tile(store, number, page, with_p):
+        if threading.current_thread() is not threading.main_thread() and not with_p:
+            decoded.append(number)
+        return tile(store, number, page, with_p)
+
+    monkeypatch.setattr("omicmr.loci.driver.BLOCK_CELLS", 500)
+    monkeypatch.setattr(Stack, "effects", watched_effects)
+    monkeypatch.setattr(Store, "_tile", watched_tile)
+    gc.disable()
+    try:
+        run("cis", study, many, study.stats, exposures="GENE01", methods=None, threads=1)
+    finally:
+        gc.enable()
+    assert len(alive) > 1 and not any(alive)
+    assert len(decoded) == len(set(decoded)) > 0
+
+
+def test_a_window_that_moves_17_megabases_between_builds_is_kept(study, outcomes, monkeypatch):
+    def moved(table, start, columns=("pos",)):
+        return table.assign(chrom="9", **{name: table[name] + start for name in columns})
+
+    monkeypatch.setattr("omicmr.loci.opening.MAX_LISTED", 100)
+    reference = omicmr.Genotypes(study.reference.read(), moved(study.reference.variants, 61_000_000))
+    there = study.changed(reference=reference, genes=moved(study.genes, 61_000_000, ("start", "end")))
+    found, expected = (
+        run("cis", there, moved(outcomes, start), moved(study.stats, 61_000_000))
+        for start in (44_000_000, 61_000_000)
+    )
+    assert (expected.estimates.status == "ok").any()
+    assert_same_tables(found, expected, ["estimates", "coloc"])
 
 
 def test_there_is_no_limit_of_a_thousand_outcomes(study, outcomes):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 
 from threadpoolctl import ThreadpoolController
 
@@ -41,6 +42,9 @@ def granted_threads() -> int:
 @contextmanager
 def limited_threads(count: int) -> Iterator[None]:
     """polars fixes its threads as it is imported, so only the command line can limit those."""
+    # Arrow is slow to import, and takes its limit from this variable, which the command line sets.
+    if count < usable_cores() and os.environ.get("OMP_NUM_THREADS") != str(count):
+        import_module("pyarrow")
     token, arrow = _granted.set(count), sys.modules.get("pyarrow")
     if arrow:
         arrow_threads = arrow.cpu_count()

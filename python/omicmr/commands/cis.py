@@ -136,18 +136,10 @@ def cis(
         same_units=any(method.table == "estimates" for method in chosen),
     )
     exposure_options = ReadOptions(
-        columns=exposure_columns,
-        frequencies=exposure_frequencies,
-        sample_size=exposure_sample_size,
-        traits=exposures,
-        side="exposure",
+        exposure_columns, exposure_frequencies, exposure_sample_size, exposures, "exposure"
     )
     outcome_options = ReadOptions(
-        columns=outcome_columns,
-        frequencies=outcome_frequencies,
-        sample_size=outcome_sample_size,
-        traits=outcome,
-        side="outcome",
+        outcome_columns, outcome_frequencies, outcome_sample_size, outcome, "outcome"
     )
     with open_scan(
         exposures=Statistics(exposure_stats, exposure_options, needs),

@@ -18,7 +18,9 @@ from omicmr.base.types import PYTHON_ONLY, Names
 from omicmr.commands.flags import split_docstring
 from omicmr.commands.registry import OTHER_FILES, TABLES
 from omicmr.io.checksums import checksums, digest, recorded_paths
+from omicmr.io.error_correlation import file_beside
 from omicmr.io.ownership import REPORT, command_of
+from omicmr.io.result_tables import ERROR_CORRELATION
 from omicmr.io.run_folder import RunFolder, claim_folder, running_in
 from omicmr.result import Result
 
@@ -89,9 +91,12 @@ def _files_of(command: str, report: bool) -> list[str]:
 def _describe_run(function: Callable[..., Result], settings: Mapping[str, Any]) -> dict[str, Any]:
     """The command, version, settings and input checksums of a call."""
     parameters = inspect.signature(function).parameters
+    given = dict(settings)
+    if ERROR_CORRELATION in given and given[ERROR_CORRELATION] is None:
+        given[ERROR_CORRELATION] = file_beside(given.get("wide"))
     inputs = {
         name: checksums(value)
-        for name, value in settings.items()
+        for name, value in given.items()
         if name != "out" and value is not None and takes_path(parameters[name].annotation)
     }
     return {

@@ -117,11 +117,7 @@ def link(
         cohort=CohortOutcomes(measured.names, measured.case_control, groups),
     )
     exposure_options = ReadOptions(
-        columns=exposure_columns,
-        frequencies=exposure_frequencies,
-        sample_size=exposure_sample_size,
-        traits=exposures,
-        side="exposure",
+        exposure_columns, exposure_frequencies, exposure_sample_size, exposures, "exposure"
     )
     with open_scan(
         exposures=Statistics(exposure_stats, exposure_options, Needs("COJO", ("beta", "se", "n"))),

@@ -30,9 +30,13 @@ def accompanying(wide: Table) -> ErrorCorrelation | None:
     if is_pandas(wide) and ERROR_CORRELATION in wide.attrs:
         table = pl.read_csv(StringIO(wide.attrs[ERROR_CORRELATION]), infer_schema=False)
         return _checked(table, f"harmonise's {ERROR_CORRELATION}", given=False)
+    return None if (path := file_beside(wide)) is None else read_error_correlation(path, given=False)
+
+
+def file_beside(wide: object) -> Path | None:
     if isinstance(wide, str | PathLike) and Path(wide).stem == "harmonised":
-        beside = Path(wide).with_name(f"{ERROR_CORRELATION}.tsv")
-        return read_error_correlation(beside, given=False) if beside.is_file() else None
+        path = Path(wide).with_name(f"{ERROR_CORRELATION}.tsv")
+        return path if path.is_file() else None
     return None
 
 

@@ -18,7 +18,7 @@ from omicmr.io.sumstats import ReadOptions
 from omicmr.loci.placement import Placement
 from omicmr.loci.reference import NOWHERE, Reference
 from omicmr.loci.routes import BY_ID, BY_POSITION, Route, choose_routes, on_the_references_build
-from omicmr.store.cut import MAX_SHIFT
+from omicmr.store.cut import MAX_SHIFT, REARRANGED
 from omicmr.store.tiles import BIN_BITS, Cells
 
 SAMPLE_ROWS = 5_000
@@ -102,6 +102,9 @@ class Judge:
         placement = self.placement
         low, high = self.reference.coverage(placement.own_first)
         near = (placement.own_last >= low - MAX_SHIFT) & (placement.own_first <= high + MAX_SHIFT)
+        for stretch in filter(self.reference.count, REARRANGED):
+            first, last = self.reference.bounds(stretch)
+            near |= (placement.own_last >= first) & (placement.own_first <= last)
         sample = self._sample(near & (placement.own_first != NOWHERE) & np.isin(placement.file, files))
         for pooled, which in self._pools(sample):
             sites, cells, owner = self._thinned(pooled, which, _VOTING_ROWS)
