@@ -1,4 +1,4 @@
-"""`link` with the joint model on a transcriptome, against itself without, and against release 0.1.0.
+"""The joint model: against the twin of cTWAS, and in `link` against release 0.1.0, which has no such model.
 
 OMICMR_LINK_GENES sets the size, which is 13,778 for a whole transcriptome. OMICMR_RELEASED is the command of a
 Python that has that release.
@@ -9,18 +9,30 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from benches.harness import Comparison, as_flags, timed_cli, timed_program
+import omicmr
+from benches.harness import Comparison, as_flags, timed, timed_cli, timed_program
 from benches.transcriptomes import link_inputs, transcriptome
 
 GENES = int(os.environ.get("OMICMR_LINK_GENES", 2000))
 
 
+def against_ctwas(loci=100):
+    """Both times include drawing the loci and checking their LD."""
+    ours, twin = (
+        timed(lambda name=name: omicmr.evaluate("crowded", methods=name, replicates=1, n_loci=loci), 1)
+        for name in ("joint", "ctwas")
+    )
+    size = f"{loci} loci of six genes"
+    return Comparison(
+        "evaluate crowded --methods joint", "python", size, ours, "NumPy twin of cTWAS", twin, 2
+    )
+
+
 def comparisons():
+    yield against_ctwas()
     words, size = ["link", *as_flags(link_inputs(transcriptome(GENES)))], f"{GENES:,} genes, 12,449 people"
-    with tempfile.TemporaryDirectory() as scratch:
-        ours = timed_cli(*words, "--out", Path(scratch, "joint"), repeats=1)
-        without = timed_cli(*words, "--no-joint", "--out", Path(scratch, "without"), repeats=1)
-        yield Comparison("link", "cli", size, ours, "link --no-joint", without)
-        if released := shlex.split(os.environ.get("OMICMR_RELEASED", "")):
+    if released := shlex.split(os.environ.get("OMICMR_RELEASED", "")):
+        with tempfile.TemporaryDirectory() as scratch:
+            ours = timed_cli(*words, "--out", Path(scratch, "joint"), repeats=1)
             old = timed_program(*released, "-m", "omicmr", *words, "--out", Path(scratch, "old"), repeats=1)
-            yield Comparison("link", "cli", size, ours, "0.1.0, which has no joint model", old, 0.5)
+        yield Comparison("link, with its report", "cli", size, ours, "0.1.0", old, 0.5)

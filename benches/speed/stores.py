@@ -1,5 +1,6 @@
-"""Building a store, and the cost of an input file."""
+"""Building a store, and the cost of an input file. OMICMR_FILES sets the number of files."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ from benches.transcriptomes import transcriptome
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS, SUMSTATS
 from omicmr.io.sumstats import stream_sumstats
 
-PROTEINS, FILES = 10, 300
+PROTEINS, FILES = 10, int(os.environ.get("OMICMR_FILES", 300))
 
 
 def building(scratch):
@@ -49,7 +50,7 @@ def many_files(scratch):
         for source in (scratch / "together.tsv", apart)
     )
     yield Comparison(
-        "cis", "python", f"{FILES} files of one gene", each, "one file of them all", one, 1 / 1.5
+        "cis", "python", f"{FILES:,} files of one gene", each, "one file of them all", one, 1 / 1.5
     )
     one, each = (
         timed(lambda source=source: omicmr.cis(exposure_stats=source, methods="wald", **inputs), 2)
@@ -57,7 +58,7 @@ def many_files(scratch):
     )
     extra = Timing(max(each.seconds - one.seconds, 1e-6)).per(FILES)
     yield Comparison(
-        "an input file, beyond its rows", "python", f"{FILES} files", extra, "3 ms", Timing(3e-3), 1
+        "an input file, beyond its rows", "python", f"{FILES:,} files", extra, "3 ms", Timing(3e-3), 1
     )
 
 
