@@ -21,7 +21,7 @@ class Phenome:
     """Outcomes at every protein's variants, with noise in the cohort's LD. One pair in a hundred is causal."""
 
     def __init__(self, folder):
-        self.rows = pl.from_pandas(omicmr.convert(folder / SUMSTATS).sumstats).sort("pos")
+        self.rows = pl.from_pandas(omicmr.convert(folder / SUMSTATS).sumstats).sort("trait", "pos")
         self.proteins = self.rows.partition_by("trait")
         cohort = omicmr.Genotypes(folder / "cohort")
         self.genotypes = [
@@ -43,9 +43,10 @@ class Phenome:
         if own_frequencies:
             eaf = eaf + random.normal(size=len(z)) * np.sqrt(eaf * (1 - eaf) / (20 * n))
             se = se * random.normal(1, 0.002, len(z))
+        # Single precision gives the seven or so digits of a real file.
         values = {"beta": z * se, "se": se, "eaf": eaf}
         return self.rows.select("variant", "chrom", "pos", "effect_allele", "other_allele").with_columns(
-            *(pl.Series(name, column).round_sig_figs(6) for name, column in values.items()),
+            *(pl.Series(name, column, pl.Float32) for name, column in values.items()),
             n=n,
             trait=pl.lit(f"outcome{number:05}"),
         )

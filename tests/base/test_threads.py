@@ -42,7 +42,7 @@ with limited_threads(1):
 
 
 def test_the_program_limits_polars(sumstats):
-    script = "import atexit, sys; from omicmr.cli.main import run\n"
-    script += "atexit.register(lambda: print(sys.modules['polars'].thread_pool_size())); run()"
+    script = "import sys; from omicmr.cli.main import run\n"
+    script += "try: run()\nfinally: print(sys.modules['polars'].thread_pool_size())"
     words = ["convert", sumstats, "--sample-size", "9", "--threads", "1"]
     assert subprocess.check_output([sys.executable, "-c", script, *words]).split()[-1] == b"1"

@@ -215,3 +215,12 @@ def test_two_workers_give_the_tables_of_threads_for_stores_and_many_outcomes(stu
     inputs |= {"reference": study.folder / "reference", "genes": study.genes, "window": WINDOW}
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         assert_same_tables(omicmr.cis(**inputs, scheduler=client), omicmr.cis(**inputs), exact=True)
+
+
+def test_a_table_on_disk_may_have_more_parts_than_the_shell_allows_open_files():
+    program = """import resource, polars as pl
+from omicmr.loci.gathered import on_disk
+resource.setrlimit(resource.RLIMIT_NOFILE, (50, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+print(pl.concat(on_disk(pl.DataFrame({"part": [1]}), None) for _ in range(100)).sum().collect().item())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"100"]

@@ -17,7 +17,7 @@ from omicmr.methods.multiple_testing import benjamini_hochberg
 Keep: TypeAlias = Callable[[pl.DataFrame], pl.LazyFrame]
 
 KEYS = [*PAIR, "method"]
-# The pairs whose rows are in memory at once.
+# The tables of up to so many pairs are sorted whole. A larger run has a third as many in memory at once.
 PAIRS_AT_ONCE = 100_000
 
 _LEADING = [
@@ -98,7 +98,8 @@ class Grid:
 
     def batches(self, together: Mapping[str, str]) -> list[list[str]]:
         """The outcomes, each in the batch of the one that `together` gives for it."""
-        each, names = max(PAIRS_AT_ONCE // max(self.exposures.height, 1), 1), self.outcomes["outcome"]
+        each, names = PAIRS_AT_ONCE // max(self.exposures.height, 1), self.outcomes["outcome"]
+        each = each if len(names) <= each else max(each // 3, 1)
         batch_of = {name: number // each for number, name in enumerate(names)}
         batches: dict[int, list[str]] = {}
         for name in names:

@@ -13,10 +13,14 @@ def run() -> None:
         sys.stdout.write(OVERVIEW)
         return
     # Until a command starts there is nothing to tidy, and an import can turn Ctrl-C into another error.
+    import atexit
     import signal
 
+    # Freeing the libraries' objects one by one is a twentieth of a short run. This runs after their own handlers.
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
-    # Searching the libraries' objects for cycles, as they load and again at exit, is a third of a short run.
+    # Searching the libraries' objects for cycles as they load is a large part of a short run.
     gc.set_threshold(200_000)
     from omicmr.cli.group import main, threads_asked_for
 
@@ -26,5 +30,13 @@ def run() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         main(prog_name="omicmr")
-    finally:
-        gc.freeze()
+    except SystemExit as finished:
+        statuses += [finished.code] if isinstance(finished.code, int) else []
+        raise
+
+
+def _leave(statuses: list[int]) -> None:
+    for status in statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

@@ -34,7 +34,7 @@ from omicmr.store.store import SplitTiles
 # A work unit has about so many effects of outcomes, in multiples of the number that a store keeps together.
 UNIT_CELLS, UNIT_OUTCOMES = 1 << 22, 256
 # It takes about so many of them through the methods at a time, so that its memory does not grow with the outcomes.
-BLOCK_CELLS = 1 << 19
+BLOCK_CELLS = 1 << 20
 
 _EXPOSURE_SCHEMA = pl.Schema(
     dict.fromkeys(("exposure", "trait", "gene", "status", "chrom"), pl.String())

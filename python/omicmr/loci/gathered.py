@@ -1,8 +1,10 @@
 """The tables that a pass over the work units makes. Large ones go to disk as they grow."""
 
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -10,9 +12,11 @@ import polars as pl
 from omicmr.io.atomic import writing_to
 
 # Of each table.
-HELD_BYTES = 32 << 20
+HELD_BYTES = 8 << 20
 # A frame costs kilobytes however few rows it has.
 _HELD_FRAMES = 256
+# The most that macOS grants, although it states no limit.
+_OPEN_FILES_ON_MACOS = 10_240
 
 
 class Gathered:
@@ -49,9 +53,22 @@ class Gathered:
 
 def on_disk(table: pl.DataFrame, folder: Path | None) -> pl.LazyFrame:
     """In a file without a name, which lasts for as long as the frame or any made from it does."""
+    _allow_many_open_files()
     label = folder or f"the temporary folder {tempfile.gettempdir()}"
     with writing_to(label), tempfile.TemporaryFile(dir=folder) as file:
         table.write_parquet(file, compression="lz4", row_group_size=1 << 15)
         file.flush()
         file.seek(0)
         return pl.scan_parquet(file)
+
+
+def _allow_many_open_files() -> None:
+    """Each part on disk stays open, and millions of pairs have more parts than a shell allows by default."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES_ON_MACOS if most == resource.RLIM_INFINITY else most
+        if 0 <= allowed < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

@@ -149,7 +149,8 @@ def distinct_sites(rows: pl.DataFrame, series: Ints) -> tuple[pl.DataFrame, Keys
     """The sites of rows of the long table, their keys, and the rows over them."""
     keys = site_keys(rows)
     site, first_rows = factorise(keys)
-    sites = rows[[name for name in PAGE_COLUMNS if name in rows.columns]][first_rows]
+    sites = rows[[name for name in PAGE_COLUMNS if name in rows.columns]]
+    sites = sites if len(first_rows) == rows.height else sites[first_rows]
     if "ignored_pos" not in sites.columns:
         sites = sites.with_columns(ignored_pos=pl.lit(None, pl.Int64))
     return sites, keys[first_rows], Cells(series, site, *(rows[name].to_numpy() for name in VALUE_COLUMNS))
@@ -158,10 +159,11 @@ def distinct_sites(rows: pl.DataFrame, series: Ints) -> tuple[pl.DataFrame, Keys
 def cut_into_tiles(sites: pl.DataFrame, cells: Cells, bin_bits: int) -> Tiling:
     """A genome-wide file has thousands of pages, so all that can be is worked out for all of them at once."""
     places = _own_places(sites)
-    order = np.argsort(places, kind="stable")
-    number = np.empty_like(order)
-    number[order] = np.arange(len(order))
-    sites, places, site = sites[order], places[order], number[cells.site]
+    order, site = np.arange(len(places)), cells.site
+    if (places[1:] < places[:-1]).any():
+        order, number = np.argsort(places, kind="stable"), np.empty_like(order)
+        number[order] = np.arange(len(order))
+        sites, places, site = sites[order], places[order], number[site]
     edges = np.append(run_starts(places >> bin_bits), len(places))
     page_of = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     stretch = page_of[site] * (cells.series.max() + 1) + cells.series

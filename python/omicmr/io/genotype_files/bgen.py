@@ -1,6 +1,5 @@
 """BGEN files, through the bgen library."""
 
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 from types import ModuleType
@@ -96,6 +95,8 @@ def _indexed_records(index: Path, count: int) -> pl.DataFrame | None:
     """The variants from a bgenix index, which spares a pass over the file, if it tells all about them."""
     if not index.is_file():
         return None
+    import sqlite3
+
     with closing(sqlite3.connect(f"{index.absolute().as_uri()}?mode=ro", uri=True)) as database:
         query = "SELECT count(*), max(number_of_alleles), sum(rsid IN ('', '.')) FROM Variant"
         n_indexed, most_alleles, n_unnamed = database.execute(query).fetchone()
