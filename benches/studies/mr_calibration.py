@@ -12,33 +12,35 @@ from omicmr.methods import classical_mr, smr
 from tests.shared import SHARED
 
 METHODS = ("ivw", "divw", "raps", "cml")
-# The instruments' number and mean F, the correlation of the errors, the effect and the share of invalid variants.
+# The instruments' number and mean F, the correlation of the errors, the effect, the share of invalid variants, and
+# the SD of balanced pleiotropy in standard errors.
 DESIGNS = [
-    (100, 10, 0.0, 0.5, 0.0),
-    (100, 10, 0.5, 0.0, 0.0),
-    (20, 50, 0.0, 0.0, 0.0),
-    (40, 50, 0.0, 0.0, 0.2),
+    (100, 10, 0.0, 0.5, 0.0, 0),
+    (100, 10, 0.5, 0.0, 0.0, 0),
+    (20, 50, 0.0, 0.0, 0.0, 0),
+    (40, 50, 0.0, 0.0, 0.2, 0),
+    (10, 200, 0.0, 0.0, 0.0, 3),
+    (5, 200, 0.0, 0.0, 0.0, 3),
 ]
 
 
 def independent_instruments(replicates, rng):
-    print("| Instruments | F | Overlap | Effect | Invalid | Method | Bias | Coverage | Beyond p = 0.001 |")
-    for k, f, overlap, effect, invalid in DESIGNS:
+    print("| Instruments | F | Overlap | Effect | Invalid | Balanced | Method | Bias | Coverage |")
+    for k, f, overlap, effect, invalid, balanced in DESIGNS:
         fits = {method: [] for method in METHODS}
         for replicate in range(replicates):
             truth, (x, y) = np.abs(rng.normal(0, (f - 1) ** 0.5, k)), rng.standard_normal((2, k))
-            direct = rng.uniform(4, 8, k) * (np.arange(k) < invalid * k)
+            direct = rng.uniform(4, 8, k) * (np.arange(k) < invalid * k) + rng.normal(0, balanced, k)
             outcome = effect * truth + direct + overlap * x + (1 - overlap**2) ** 0.5 * y
             traits = omicmr.Marginals(truth + x, 1.0), omicmr.Marginals(outcome, 1.0)
             # cML takes a thousand times as long as the others.
             for method in METHODS if replicate < replicates // 20 else METHODS[:-1]:
                 fit = classical_mr(*traits, method=method, error_correlation=overlap, seed=replicate)
-                fits[method].append((fit.beta - effect, fit.se))
+                fits[method].append((fit.beta - effect, fit.interval()[0] <= effect <= fit.interval()[1]))
         for method, found in fits.items():
-            errors, se = np.transpose(found)
-            z = np.abs(errors / se)
-            figures = f"{errors.mean():.3f} | {np.mean(z < 1.96):.3f} | {np.mean(z > 3.29):.4f}"
-            print(f"| {k} | {f} | {overlap} | {effect} | {invalid} | {method} | {figures} |", flush=True)
+            bias, coverage = np.mean(found, axis=0)
+            print("|", " | ".join(map(str, (k, f, overlap, effect, invalid, balanced, method))), end=" ")
+            print(f"| {bias:.3f} | {coverage:.3f} |", flush=True)
 
 
 def heidi_with_a_reference(regions, rng):

@@ -108,6 +108,18 @@ def test_cml_with_ld_matches_cismr_cml(shared):
         assert (fit.beta, fit.se) == (pytest.approx(beta, abs=0.3 * se), pytest.approx(se, rel=0.25))
 
 
+@pytest.mark.parametrize("name", ["divw", "raps"])
+@pytest.mark.parametrize("pleiotropy", [0, 10])
+def test_five_instruments_hold_their_level_however_much_they_disagree(name, pleiotropy):
+    random, ones, fits = np.random.default_rng(1), np.ones(5), []
+    for _ in range(1000):
+        by = random.normal(0, np.hypot(1, pleiotropy), 5)
+        fits.append(UNIVARIABLE[name](InstrumentEffects(random.uniform(6, 20, 5), ones, by, ones)))
+    called = np.array([fit.p < 0.05 for fit in fits])
+    assert 0.02 < called.mean() < 0.08
+    assert called.tolist() == [fit.ci_low * fit.ci_high > 0 for fit in fits]
+
+
 @pytest.mark.parametrize("ld_decay", [0.0, 0.5])
 @pytest.mark.parametrize("truth", [[0.5], [0.5, -0.3]])
 def test_the_core_matches_the_twins(truth, ld_decay):

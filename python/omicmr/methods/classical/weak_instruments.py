@@ -4,7 +4,7 @@ Each takes one exposure or several.
 """
 
 from dataclasses import dataclass
-from math import log, nan, sqrt
+from math import inf, log, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from omicmr.data.estimate import Estimate
 from omicmr.methods.classical.estimator import NotEstimable
 from omicmr.methods.classical.instrument_effects import InstrumentEffects
 from omicmr.methods.classical.weighted_regression import decorrelate, ivw, ld_inflation, ld_root
-from omicmr.methods.tails import chi_square_p, two_sided_p
+from omicmr.methods.tails import chi_square_p, t_quantile, two_sided_p
 
 # Each pair has opposite errors, so that the redraws' mean carries almost no Monte Carlo error.
 CML_PAIRS = 256
@@ -24,6 +24,7 @@ ASSUMED_SAMPLE_SIZE = 50_000
 # Each step of cML's search takes the cube of the first number, and the square of the second.
 MAX_CML_CORRELATED, MAX_CML_EXPOSURES = 100, 50
 _MIN_SHARE_FITTED = 0.95
+_NEARLY_NORMAL = 10_000
 # The share of the redraws that is clipped at each end, and the SD that this leaves a standard normal.
 _CLIPPED, _CLIPPED_SD = 0.01, 0.982
 
@@ -44,12 +45,12 @@ def divw(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estimat
     if (root := ld_root(effects.ld)) is not None:
         half = decorrelate(np.eye(len(root)), root)
         inverse = half @ half.T
-    return _normal_test(effects, _in_core(effects).divw(inverse), ld_inflation(effects))
+    return _tested(effects, _in_core(effects).divw(inverse), ld_inflation(effects))
 
 
 def raps(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estimate[Any]:
     """The robust adjusted profile score, with Huber's loss and balanced pleiotropy (Zhao et al. 2020)."""
-    return _normal_test(effects, _in_core(effects).raps(_start(effects)), 1.0)
+    return _tested(effects, _in_core(effects).raps(_start(effects)), 1.0)
 
 
 def cml(effects: InstrumentEffects, seed: int, threads: int) -> Estimate[Any]:
@@ -112,14 +113,23 @@ def _start(effects: InstrumentEffects) -> list[float]:
     return list(np.ravel(ivw(effects._replace(ld_people=0)).beta))
 
 
-def _normal_test(
+def _tested(
     effects: InstrumentEffects, fit: tuple[list[float], list[float]] | None, inflation: float
 ) -> Estimate[Any]:
+    """A few instruments tell the variance of their pleiotropy poorly, so its share of the error counts as estimated."""
     if fit is None:
         raise NotEstimable("weak_instruments")
     beta, se = (fit[0][0], fit[1][0]) if effects.bx.ndim == 1 else (np.array(fit[0]), np.array(fit[1]))
     se *= inflation
-    return Estimate(beta=beta, se=se, p=two_sided_p(beta / se), n_instruments=len(effects.bx))
+    plain, dof, scale = ivw(effects), inf, se
+    if plain.q > plain.q_df:
+        share = 1 - plain.q_df / plain.q
+        # Satterthwaite's degrees of freedom. The fit has also absorbed some of that variance.
+        dof, scale = plain.q_df / share**2, se * sqrt(1 + share * np.size(beta) / plain.q_df)
+        dof = dof if dof < _NEARLY_NORMAL else inf
+    reach = t_quantile(0.975, dof) * scale
+    ends = {"ci_low": beta - reach, "ci_high": beta + reach}
+    return Estimate(beta=beta, se=se, p=two_sided_p(beta / scale, dof), n_instruments=len(effects.bx), **ends)
 
 
 def _bic_sample_size(effects: InstrumentEffects) -> float:
