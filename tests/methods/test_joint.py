@@ -105,6 +105,15 @@ def test_the_tissues_of_a_gene_share_its_prior():
     assert joint_model(exposures, outcome, Ld(R, 0)).pip.sum() > 0.65
 
 
+def test_a_tissue_that_just_misses_a_signal_is_not_taken_to_lack_it():
+    small, large = at(300, v40=10, v140=3.2), at(300, v40=30, v140=12)
+    exposures, outcome = Marginals([small @ R, large @ R], 1), Marginals(2 * small @ R, 1)
+    fit = joint_model(exposures, outcome, Ld(R, 0), genes=["A", "A"])
+    assert fit.n_signals.tolist() == [1, 2]
+    assert fit.pip[0] > fit.pip[1] / 2
+    assert fit.pip.sum() > 0.8
+
+
 def test_two_tags_of_an_untyped_variant_are_not_two_instruments():
     typed, weights = np.arange(300) != 90, at(300, v90=60)
     exposures, outcome = locus([weights], weights / 2, R)

@@ -7,7 +7,7 @@ JOINT_SCALES: list[float]
 
 class JointExposures:
     def __init__(
-        self, ld: Any, given: Sequence[tuple[Ints, Floats, Floats, float, bool]], settings: Any, threads: int
+        self, ld: Any, given: Sequence[tuple[Ints, Floats, Floats, int, bool]], settings: Any, threads: int
     ) -> None: ...
     @property
     def signal_counts(self) -> list[int]: ...

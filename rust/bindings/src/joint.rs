@@ -24,12 +24,12 @@ struct Settings {
     overlap: Option<f64>,
 }
 
-/// An exposure's variants, z-scores and sample sizes, its weight, and whether it is reported on.
+/// An exposure's variants, z-scores and sample sizes, its gene's number, and whether it is reported on.
 type Given<'py> = (
     PyReadonlyArray1<'py, i64>,
     PyReadonlyArray1<'py, f64>,
     PyReadonlyArray1<'py, f64>,
-    f64,
+    usize,
     bool,
 );
 
@@ -59,28 +59,34 @@ impl JointExposures {
             )
         };
         let given: Vec<_> = given.iter().map(copy).collect();
-        let fine_map = |at: usize| {
-            let (variants, z, sizes, weight, is_reported) = &given[at];
-            let whole = z.len() == variants.len() && variants.iter().all(|&j| j < view.variants());
-            require(whole, || {
-                "Each effect of an exposure needs a row of the LD.".into()
-            })?;
-            let exposure = Exposure {
+        let tissues = |gene: usize| given.iter().filter(|one| one.3 == gene).count() as f64;
+        let exposures: Vec<Exposure> = (given.iter())
+            .map(|(variants, z, sizes, gene, is_reported)| Exposure {
                 variants,
                 z,
                 sizes,
-                weight: *weight,
+                gene: *gene,
+                weight: tissues(*gene).recip(),
                 is_reported: *is_reported,
-            };
-            joint::fine_map(&view, &exposure, settings, Path::chosen())
+            })
+            .collect();
+        let fine_map = |at: usize| {
+            let Exposure { variants, z, .. } = exposures[at];
+            let is_inside = variants.last().is_none_or(|&last| last < view.variants());
+            require(
+                z.len() == variants.len() && variants.is_sorted() && is_inside,
+                || "Each effect of an exposure needs a row of the LD, in its order.".into(),
+            )?;
+            joint::fine_map(&view, &exposures[at], settings, Path::chosen())
         };
         let found = map_jobs(ld.py(), threads, given.len(), fine_map)?;
-        let found = found
-            .into_iter()
-            .collect::<Result<_>>()
-            .map_err(to_python_error)?;
-        let join = || joint::Exposures::new(found, view.variants(), settings);
-        Ok(JointExposures(ld.py().detach(join)))
+        let join = || {
+            let found = found.into_iter().collect::<Result<_>>()?;
+            let mut joined = joint::Exposures::new(found, view.variants(), settings);
+            joined.share_between_tissues(&view, &exposures)?;
+            Ok(JointExposures(joined))
+        };
+        ld.py().detach(join).map_err(to_python_error)
     }
 
     #[getter]

@@ -1,6 +1,5 @@
 """The three stages of the joint model, which a scan runs in different places."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -40,9 +39,9 @@ class FineMappedExposures:
     """A locus's exposures, fine-mapped once for any number of outcomes."""
 
     def __init__(self, exposures: Sequence[Candidate], ld: Ld, settings: JointSettings, threads: int) -> None:
-        tissues = Counter(one.gene for one in exposures)
+        numbers = {one.gene: number for number, one in enumerate(exposures)}
         given = [
-            (one.variants, one.effects.score_z, one.effects.sizes, 1 / tissues[one.gene], one.is_reported)
+            (one.variants, one.effects.score_z, one.effects.sizes, numbers[one.gene], one.is_reported)
             for one in exposures
         ]
         self._kernel = _core.JointExposures(ld, given, settings, threads)

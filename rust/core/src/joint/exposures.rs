@@ -17,7 +17,7 @@ const LOG_NEGLIGIBLE: f64 = -12.0;
 /// A variant less correlated with the lead would be another signal.
 const MIN_LOADING: f64 = 0.5;
 /// The prior SD, in z-scores, by which a weak signal's existence is judged.
-const SIGNAL_SCALE: f64 = 5.0;
+pub(super) const SIGNAL_SCALE: f64 = 5.0;
 /// A window with fewer variants is taken to be an extract from one of this many.
 const MIN_WINDOW: usize = 500;
 const MIN_EXISTENCE: f64 = 0.25;
@@ -44,11 +44,12 @@ pub struct Settings {
 }
 
 pub struct Exposure<'a> {
-    /// Its variants among the locus's, with their z-scores and sample sizes.
+    /// Its variants among the locus's, ascending, with their z-scores and sample sizes.
     pub variants: &'a [usize],
     pub z: &'a [f64],
     pub sizes: &'a [f64],
-    /// Its share of a gene's prior, which the gene's tissues divide.
+    /// The tissues of one gene have the same number, and each has a share of the gene's prior.
+    pub gene: usize,
     pub weight: f64,
     /// False for a rival, which another locus reports on.
     pub is_reported: bool,
@@ -76,6 +77,11 @@ pub(super) struct Gene {
     /// The effects at the sites, scaled to explain a χ² of 1, and their second moments.
     pub effects: DVector<f64>,
     pub moments: DMatrix<f64>,
+    /// What those two were divided by, and the variance of the exposure's z-scores.
+    pub norms: [f64; 2],
+    pub noise: f64,
+    /// How many of the sites are its own signals. They come first.
+    pub signals: usize,
     /// The expected error of each effect's estimate, in z-scores: the winner's curse.
     pub errors: Vec<f64>,
     /// The signals that may all stem from one variant, which the data lack or whose LD is off.
@@ -87,6 +93,17 @@ pub(super) struct Gene {
     /// What its signals leave of its z-scores, at its variants, and how many of them are independent.
     pub residuals: Vec<(u32, f32)>,
     pub independent: f64,
+}
+
+impl Gene {
+    /// From z-scores, at sites whose LD is `r`.
+    pub fn set_effects(&mut self, effects: DVector<f64>, moments: DMatrix<f64>, r: &DMatrix<f64>) {
+        self.norms = [
+            effects.dot(&(r * &effects)).max(1.0).sqrt(),
+            moments.dot(r).max(f64::MIN_POSITIVE),
+        ];
+        (self.effects, self.moments) = (effects / self.norms[0], moments / self.norms[1]);
+    }
 }
 
 pub struct Exposures {
@@ -128,7 +145,7 @@ impl Exposures {
 
     /// How many signals each exposure has.
     pub fn signal_counts(&self) -> Vec<usize> {
-        self.genes.iter().map(|gene| gene.sites.len()).collect()
+        self.genes.iter().map(|gene| gene.signals).collect()
     }
 }
 
@@ -165,6 +182,8 @@ pub fn fine_map(
     let mut gene = Gene {
         weight: exposure.weight,
         is_reported: exposure.is_reported,
+        noise: found.noise,
+        signals: kept.len(),
         ..Gene::default()
     };
     if kept.is_empty() {
@@ -189,10 +208,9 @@ pub fn fine_map(
         gene.errors.push(size - effects[at]);
     }
     let moments = &effects * effects.transpose() + spread;
-    gene.moments = &moments / moments.dot(&r).max(f64::MIN_POSITIVE);
-    gene.effects = &effects / effects.dot(&(&r * &effects)).max(1.0).sqrt();
     gene.sites = vec![usize::MAX; count];
     (gene.is_tag, gene.tag_weight) = tags(&r, &effects);
+    gene.set_effects(effects, moments, &r);
     if count > 1 && ld.people() > 0.0 {
         let doubts = doubts(&own_ld, exposure, &leads, settings.exposure_z)?;
         gene.is_tag

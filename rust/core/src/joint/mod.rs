@@ -16,6 +16,7 @@ mod reduction;
 mod region;
 mod residuals;
 mod signals;
+mod tissues;
 mod weighing;
 
 pub use exposures::{Exposure, Exposures, FineMapped, Settings, fine_map};
