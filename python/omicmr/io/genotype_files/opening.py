@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from omicmr.base.errors import InputError, listing, require
+from omicmr.base.memory import release_freed_memory
 from omicmr.base.types import FilePath
 from omicmr.io.compression import reading
 from omicmr.io.genotype_files.bgen import open_bgen
@@ -15,6 +16,8 @@ from omicmr.io.genotype_files.source import GenotypeSource
 from omicmr.io.genotype_files.vcf import open_vcf
 from omicmr.io.genotype_paths import format_suffix, genotype_files, genotype_files_near
 
+# Reading a list of variants leaves as much again behind, which for a genome is hundreds of MB.
+_LONG_LIST = 500_000
 _OPENERS: dict[str, Callable[[Path], GenotypeSource]] = {
     ".bed": open_plink,
     ".pgen": open_pgen,
@@ -37,4 +40,7 @@ def open_genotypes(path: FilePath) -> GenotypeSource:
                 f"Check the prefix, and write {{chrom}} where the files of chromosomes differ.{nearby}",
             )
     sources = [_OPENERS.get(format_suffix(file), open_vcf)(file) for file in files]
-    return sources[0] if len(sources) == 1 else join_sources(str(path), sources)
+    source = sources[0] if len(sources) == 1 else join_sources(str(path), sources)
+    if source.variants.height > _LONG_LIST:
+        release_freed_memory()
+    return source
