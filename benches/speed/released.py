@@ -2,7 +2,7 @@
 
 OMICMR_RELEASED is the command of a Python that has that release. OMICMR_GRID_PROTEINS sets the size of the grid,
 whose stores take 20 MB a protein, and OMICMR_GENES that of the other scans. Every time is that of one call, without
-the interpreter's start: by the clock for the grid, and in CPU time for one outcome.
+the interpreter's start and imports: by the clock for the grid, and in CPU time for one outcome.
 """
 
 import json
@@ -30,9 +30,9 @@ _TIMED_CALL = """
 import json, sys, time
 import pandas
 import omicmr
-clock = getattr(time, sys.argv[2])
+cis, clock = omicmr.cis, getattr(time, sys.argv[2])
 start = clock()
-omicmr.cis(**json.loads(sys.argv[1]))
+cis(**json.loads(sys.argv[1]))
 print(clock() - start, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024)
 """
 
