@@ -121,15 +121,17 @@ def _tested(
         raise NotEstimable("weak_instruments")
     beta, se = (fit[0][0], fit[1][0]) if effects.bx.ndim == 1 else (np.array(fit[0]), np.array(fit[1]))
     se *= inflation
-    plain, dof, scale = ivw(effects), inf, se
-    if plain.q > plain.q_df:
-        share = 1 - plain.q_df / plain.q
+    misfit = (effects.by - np.dot(effects.bx, beta)) / effects.by_se
+    misfit = decorrelate(misfit, ld_root(effects.ld))
+    q, k, d = float(misfit @ misfit) / ld_inflation(effects), len(misfit), len(fit[0])
+    dof, scale = inf, se
+    if q > k - d > 0:
+        share = 1 - (k - d) / q
         # Satterthwaite's degrees of freedom. The fit has also absorbed some of that variance.
-        dof, scale = plain.q_df / share**2, se * sqrt(1 + share * np.size(beta) / plain.q_df)
+        dof, scale = (k - d) / share**2, se * sqrt(1 + share * d / (k - d))
         dof = dof if dof < _NEARLY_NORMAL else inf
-    reach = t_quantile(0.975, dof) * scale
-    ends = {"ci_low": beta - reach, "ci_high": beta + reach}
-    return Estimate(beta=beta, se=se, p=two_sided_p(beta / scale, dof), n_instruments=len(effects.bx), **ends)
+    p, reach = two_sided_p(beta / scale, dof), float(t_quantile(0.975, dof)) * scale
+    return Estimate(beta=beta, se=se, p=p, ci_low=beta - reach, ci_high=beta + reach, n_instruments=k)
 
 
 def _bic_sample_size(effects: InstrumentEffects) -> float:
