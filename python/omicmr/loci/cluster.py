@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -37,6 +38,7 @@ class RemoteAnalysis(Generic[Unit, Output]):
         self, scheduler: str | Client, analyse: Callable[[Unit, int], Output], stopped: threading.Event
     ) -> None:
         self._distributed = import_extra("distributed", "cluster", "--scheduler")
+        self._settings = ExitStack()
         self._stopped, self._owned = stopped, isinstance(scheduler, str)
         self._client: Any = self._connect(scheduler) if isinstance(scheduler, str) else scheduler
         self.width = max(_MIN_IN_FLIGHT, 2 * sum(self._client.nthreads().values()))
@@ -44,9 +46,13 @@ class RemoteAnalysis(Generic[Unit, Output]):
         self._analysis = self._client.submit(_Parcel(analyse).open, pure=False)
 
     def __enter__(self) -> Self:
+        # A unit carries its rows by design, and dask would warn of the size of each.
+        quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        self._settings.enter_context(import_extra("dask", "cluster", "--scheduler").config.set(quiet))
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._settings.close()
         self._analysis.release()
         if self._owned:
             self._client.close()
