@@ -24,7 +24,8 @@ def test_every_analysis_has_an_offline_report_in_which_names_stay_text(folders):
         )
         assert result.findings[0] in page.text["findings"], name
         assert not re.search(
-            r"\b(nan|None|NaN|inf)\b", " ".join(page.text.get(s, "") for s in ("findings", "plots"))
+            r"\b(nan|None|NaN|inf|[A-Z]{3,}_[A-Z]{3,})\b",
+            " ".join(page.text.get(s, "") for s in ("findings", "plots")),
         )
         assert {table: held["total"] for table, held in page.tables.items()} == {
             table: len(rows) for table, rows in result.tables.items()

@@ -253,7 +253,7 @@ def _stacked_outcomes(
 def _named(lost: list[pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
     """Rows of `dropped`. A series past the names is a rival, whose losses its own locus lists."""
     if not any(part.height for part in lost):
-        return NONE_DROPPED
+        return NONE_DROPPED.clone()
     rows = pl.concat([pl.DataFrame(schema=LOST_SCHEMA), *lost], how="vertical_relaxed")
     rows = rows.filter(rows["series"] < len(names))
     traits = pl.Series("trait", [EVERY_TRAIT, *names]).gather(rows["series"] + 1)

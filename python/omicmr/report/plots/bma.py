@@ -72,7 +72,7 @@ def mips(
     (left, right), picked = plot.panels[0], numbers(shown, "fdr") <= FDR_LEVEL
     for own, colour, sign in ((picked, RED, "≤"), (~picked, BLUE, ">")):
         if own.any():
-            left.barh(rows[own], mip[own], 0.66, color=colour, label=f"FDR_LEVEL {sign} {FDR_LEVEL:.0%}")
+            left.barh(rows[own], mip[own], 0.66, color=colour, label=f"FDR {sign} {FDR_LEVEL:.0%}")
     if not unflagged and was_refitted(run, fitted):
         repeat = dict(run.rows("exposures_unflagged", outcome=fitted).select("exposure", "mip").rows())
         again = [repeat.get(name, np.nan) for name in names]

@@ -123,7 +123,7 @@ def target(run: Run, exposure: str | None = None, *, top: int = 15, into: Into =
         return plot.finish()
     rows, found = np.arange(len(shown), dtype=float), shown.select(IS_FINDING).to_series().to_numpy()
     series = [
-        Series(rows[own], *intervals(shown.filter(own)), colour, marker, f"FDR_LEVEL {sign} {FDR_LEVEL:.0%}")
+        Series(rows[own], *intervals(shown.filter(own)), colour, marker, f"FDR {sign} {FDR_LEVEL:.0%}")
         for own, colour, marker, sign in ((found, RED, "D", "≤"), (~found, BLUE, "o", ">"))
     ]
     draw_forest(plot.axes, names, series, label, has_odds_ratios(shown))
