@@ -114,6 +114,22 @@ def test_a_tissue_that_just_misses_a_signal_is_not_taken_to_lack_it():
     assert fit.pip.sum() > 0.8
 
 
+def test_what_tissues_share_depends_on_no_allele_or_order():
+    exposures, outcome = locus(
+        [at(300, v40=12, v48=-3, v140=3), at(300, v40=30, v48=-14, v140=12)],
+        at(300, v40=12, v48=-4, v140=4),
+        R,
+    )
+    random = np.random.default_rng(1)
+    signs, order = random.choice([-1, 1], 300), random.permutation(300)
+    first = joint_model(exposures, outcome, Ld(R, 2000), genes=["A", "A"])
+    changed = (Marginals((one.beta * signs)[..., order], 1) for one in (exposures, outcome))
+    ld = Ld((R * np.outer(signs, signs))[np.ix_(order, order)], 2000)
+    assert first.n_signals[0] < first.n_signals[1]
+    np.testing.assert_allclose(joint_model(*changed, ld, genes=["A", "A"]).pip, first.pip, atol=1e-5)
+    assert first.pip.sum() > 0.05
+
+
 def test_two_tags_of_an_untyped_variant_are_not_two_instruments():
     typed, weights = np.arange(300) != 90, at(300, v90=60)
     exposures, outcome = locus([weights], weights / 2, R)
