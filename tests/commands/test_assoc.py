@@ -89,6 +89,11 @@ def test_p_is_that_of_students_distribution(dof):
     np.testing.assert_allclose(student_neg_log10_p(-t, dof)[p > 1e-300], -np.log10(p[p > 1e-300]), atol=1e-9)
 
 
+def test_a_result_made_from_the_tables_keeps_who_was_in_the_study(study, expression):
+    made = omicmr.assoc(genotypes=study.cohort, phenotype=expression, genes=study.genes, window=WINDOW)
+    assert omicmr.Result(made.tables).sumstats.attrs == made.details != {}
+
+
 @pytest.mark.parametrize("route", ["DataFrame", "file", "folder"])
 def test_link_refuses_the_people_of_the_exposure_study(route, study, expression, tmp_path):
     made = omicmr.assoc(

@@ -27,7 +27,7 @@ class ResultTables(MutableMapping[str, "pd.DataFrame"]):
 
     def __init__(self, tables: Mapping[str, AnyTable]) -> None:
         self._held: dict[str, AnyTable] = dict(tables._held if isinstance(tables, ResultTables) else tables)
-        self.attrs: dict[str, dict[str, str]] = {}
+        self.attrs: dict[str, dict[str, str]] = dict(tables.attrs) if isinstance(tables, ResultTables) else {}
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
         table = self._held[name]
