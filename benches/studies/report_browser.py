@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 
 import omicmr
 from omicmr.simulation.metabolites import OUTCOME, metabolite_panel
+from tests import real_loci
 from tests.conftest import SHARED
 from tests.report.examples import NAMES, examples
 from tests.report.screens import screen
@@ -35,24 +36,6 @@ _BAD_TEXTS = """() => [...document.querySelectorAll('figure svg')].flatMap(svg =
 })"""
 
 
-def real_loci(folder):
-    mx2, pcsk9, alleles = folder / "mx2", folder / "pcsk9", "effect_allele=alt,other_allele=ref"
-    return {
-        "mx2": omicmr.cis(
-            exposure_stats=mx2 / "MX2.eQTL.txt.gz",
-            outcome_stats=mx2 / "MX2.GWAS.txt.gz",
-            ld=mx2 / "ld.txt.gz",
-            ld_variants=mx2 / "ld_variants.tsv",
-            ld_people=106,
-            exposure_columns=f"{alleles},beta=slope,se=slope_se",
-            outcome_columns=alleles,
-        ),
-        "pcsk9": omicmr.cis(
-            exposure_stats=pcsk9 / "LDL.ma", outcome_stats=pcsk9 / "CAD.ma", ld=pcsk9 / "ld.tsv"
-        ),
-    }
-
-
 def write_reports(root):
     results = examples(Study.simulate(root / "data", 12, causal_genes=2, n_outcomes=3))
     results["scan_of_20000_genes"], results["grid_of_long_names"] = screen(20_000, 1), screen(300, 60)
@@ -60,7 +43,7 @@ def write_reports(root):
         metabolite_panel(400, 250).wide, outcome=OUTCOME, precision=0.02
     )
     if (SHARED / "data/real_loci").is_dir():
-        results |= real_loci(SHARED / "data/real_loci")
+        results |= {"mx2": real_loci.mx2(SHARED), "pcsk9": real_loci.pcsk9(SHARED)}
     for name, result in results.items():
         result.save(root / name)
     omicmr.demo(out=root / "demo")

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-import omicmr
 from omicmr import Ld, Marginals
 from omicmr.analyses import joint
 from omicmr.analyses.evidence import evidence_table
 from omicmr.loci.locus import Exposure, Locus, Outcomes
 from omicmr.methods.joint import JointSettings
+from tests import real_loci
 
 PLACES = np.arange(400)
 R = 0.9 ** np.abs(PLACES[:, None] - PLACES)
@@ -124,24 +124,11 @@ def test_evidence_keeps_every_pair_and_leads_with_the_strongest():
 
 
 def test_mx2_leads_its_locus(shared):
-    folder, alleles = shared / "data/real_loci/mx2", "effect_allele=alt,other_allele=ref"
-    evidence = omicmr.cis(
-        exposure_stats=folder / "MX2.eQTL.txt.gz",
-        outcome_stats=folder / "MX2.GWAS.txt.gz",
-        ld=folder / "ld.txt.gz",
-        ld_variants=folder / "ld_variants.tsv",
-        ld_people=106,
-        exposure_columns=f"{alleles},beta=slope,se=slope_se",
-        outcome_columns=alleles,
-    ).evidence
+    evidence = real_loci.mx2(shared).evidence
     assert "ENSG00000183486" in evidence.exposure[0]
     assert evidence.verdict[0] == "colocalised"
     assert set(evidence.verdict[1:]) <= {"linked", "none"}
 
 
 def test_ldl_cholesterol_at_pcsk9_is_causal(shared):
-    folder = shared / "data/real_loci/pcsk9"
-    result = omicmr.cis(
-        exposure_stats=folder / "LDL.ma", outcome_stats=folder / "CAD.ma", ld=folder / "ld.tsv"
-    )
-    assert result.evidence.verdict.tolist() == ["causal"]
+    assert real_loci.pcsk9(shared).evidence.verdict.tolist() == ["causal"]

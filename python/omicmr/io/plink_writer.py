@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 _MAGIC = b"\x6c\x1b\x01"
 _ROWS_AT_ONCE = 1024
 
+# The 2-bit codes of 0, 1 and 2 effect alleles, and of a missing call.
+BED_CODES = np.array([3, 2, 0, 1], np.uint8)
+
+
+def packed(codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Four people to a byte. `codes` has a row for each variant, padded to a multiple of four."""
+    return np.asarray(codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6)
+
 
 class PlinkWriter:
     """`path_of` gives the path at which to write a file of some name."""

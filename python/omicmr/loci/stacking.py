@@ -14,7 +14,7 @@ from omicmr.store.tiles import Cells, Numbers
 
 
 class Spares:
-    """Memory that work units pass on to later ones. Fresh memory would cost a quarter of a large grid's time."""
+    """Memory that each block of outcomes passes on. Fresh memory would cost a quarter of a large grid's time."""
 
     def __init__(self) -> None:
         self._free: list[memoryview] = []

@@ -17,6 +17,7 @@ from omicmr.base.errors import require
 from omicmr.base.seeds import named_seed
 from omicmr.base.types import Floats, Ints
 from omicmr.data.marginals import Marginals
+from omicmr.io.plink_writer import BED_CODES, packed
 from omicmr.ld import Ld
 from omicmr.ld.genotypes import Genotypes
 from omicmr.loci.locus import Exposure, Locus, Outcomes
@@ -29,7 +30,6 @@ WINDOWS = 16
 LOCUS_SPACING, LOCI_PER_CHROMOSOME = 10_000_000, 20
 # A causal gene can be found if it has several eQTLs and moves the outcome by this many SEs.
 FINDABLE_Z = 5
-_BED_CODES = np.array([3, 2, 0], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,7 @@ class Population:
 
     def calls(self, drawn: Ints, places: Ints) -> NDArray[np.uint8]:
         """These people's genotypes, a row for each variant, coded as in a .bed file."""
-        codes = _BED_CODES[self.counts[places]][:, np.resize(drawn, -(-len(drawn) // 4) * 4)]
-        return np.asarray(codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6)
+        return packed(BED_CODES[self.counts[places]][:, np.resize(drawn, -(-len(drawn) // 4) * 4)])
 
     def genetic_values(self, places: Ints, effects: Floats) -> Floats:
         """Each person's, from effects on standardised allele counts."""

@@ -16,7 +16,7 @@ from omicmr.base.types import FilePath, Names
 from omicmr.data.intervals import parse_region
 from omicmr.io.dataframes import to_pandas
 from omicmr.io.ownership import output_files
-from omicmr.io.plink_writer import PlinkWriter
+from omicmr.io.plink_writer import BED_CODES, PlinkWriter, packed
 from omicmr.ld.genotypes import Genotypes
 from omicmr.methods.link.calibration import MIN_GENES
 from omicmr.result import Result
@@ -229,8 +229,7 @@ def _scenarios(
 def _hard_calls(cohort: Cohort) -> Any:
     """As a .bed file codes them. A dosage is rounded."""
     counts = np.nan_to_num(cohort.genotypes.read().T.round(), nan=3).astype(np.uint8)
-    codes = np.pad(np.array([3, 2, 0, 1], np.uint8)[counts], ((0, 0), (0, -cohort.people % 4)))
-    return codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+    return packed(np.pad(BED_CODES[counts], ((0, 0), (0, -cohort.people % 4))))
 
 
 def _tables(replicate: Replicate) -> dict[str, pl.DataFrame]:

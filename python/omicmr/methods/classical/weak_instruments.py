@@ -45,12 +45,12 @@ def divw(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estimat
     if (root := ld_root(effects.ld)) is not None:
         half = decorrelate(np.eye(len(root)), root)
         inverse = half @ half.T
-    return _tested(effects, _in_core(effects).divw(inverse), ld_inflation(effects))
+    return _tested(effects, _in_core(effects).divw(inverse), root, ld_inflation(effects))
 
 
 def raps(effects: InstrumentEffects, seed: int = 0, threads: int = 1) -> Estimate[Any]:
     """The robust adjusted profile score, with Huber's loss and balanced pleiotropy (Zhao et al. 2020)."""
-    return _tested(effects, _in_core(effects).raps(_start(effects)), 1.0)
+    return _tested(effects, _in_core(effects).raps(_start(effects)), ld_root(effects.ld), 1.0)
 
 
 def cml(effects: InstrumentEffects, seed: int, threads: int) -> Estimate[Any]:
@@ -114,15 +114,17 @@ def _start(effects: InstrumentEffects) -> list[float]:
 
 
 def _tested(
-    effects: InstrumentEffects, fit: tuple[list[float], list[float]] | None, inflation: float
+    effects: InstrumentEffects,
+    fit: tuple[list[float], list[float]] | None,
+    root: Floats | None,
+    inflation: float,
 ) -> Estimate[Any]:
     """A few instruments tell the variance of their pleiotropy poorly, so its share of the error counts as estimated."""
     if fit is None:
         raise NotEstimable("weak_instruments")
     beta, se = (fit[0][0], fit[1][0]) if effects.bx.ndim == 1 else (np.array(fit[0]), np.array(fit[1]))
     se *= inflation
-    misfit = (effects.by - np.dot(effects.bx, beta)) / effects.by_se
-    misfit = decorrelate(misfit, ld_root(effects.ld))
+    misfit = decorrelate((effects.by - np.dot(effects.bx, beta)) / effects.by_se, root)
     q, k, d = float(misfit @ misfit) / ld_inflation(effects), len(misfit), len(fit[0])
     dof, scale = inf, se
     if q > k - d > 0:
