@@ -8,10 +8,7 @@ def test_ivw_and_coloc_call_bystanders_that_the_joint_model_does_not_on_other_se
     pairs = pl.concat(screen_proteins(tmp_path / "screen", {"seed": seed})[0] for seed in (101, 102, 103))
     causal, bystanders = (pairs.filter(role=role) for role in ("causal", "bystander"))
     assert ((bystanders["ivw_fdr"] <= 0.05) & (bystanders["pp4"] >= 0.8)).mean() > 0.6
-    # Two of the proteins have one pQTL, which cannot show proportion.
-    assert (
-        causal.filter(~pl.col("exposure").is_in(["PROT5A", "PROT6A"]))["verdict"] == "causal"
-    ).mean() > 0.75
+    assert (causal["verdict"] == "causal").mean() > 0.6
     assert causal["verdict"].is_in(["causal", "colocalised", "shared"]).all()
     assert (pairs.filter(verdict="causal")["true_effect"] == 0).mean() < 0.15
 

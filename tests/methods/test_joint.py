@@ -110,6 +110,25 @@ def test_an_uncertain_position_is_summed_over(acting):
     assert_exact(joint_model(Marginals(exposure_z[None], 1), Marginals(z, 1), Ld(r, 0), FIXED), exact, 0.03)
 
 
+@pytest.mark.parametrize("second", [-3.5, -2.5, 0, 3])
+def test_a_weak_effect_at_a_second_eqtl_also_counts_for_the_hidden_route(second):
+    r, weights, z = np.eye(12), at(12, v1=200, v6=-120), at(12, v1=5.5, v6=second)
+    priors = replace(PRIORS, scales=[scale == 4 for scale in SCALES], eqtl=0.005)
+    exact = twin.gene_probabilities(z, r, [twin.Gene([(1, weights)])], priors, 4)
+    fit = joint_model(Marginals(weights[None], 1), Marginals(z, 1), Ld(r, 0), replace(FIXED, priors=priors))
+    assert_exact(fit, exact, 0.04)
+
+
+def test_a_gene_can_explain_a_lead_that_blends_its_eqtls():
+    r, qtls = np.eye(12), [1, 3, 6, 9]
+    r[11, qtls] = r[qtls, 11] = 0.47
+    weights = at(12, v1=200, v3=200, v6=200, v9=200)
+    exposure = Marginals(np.where(np.arange(12) == 11, np.nan, r @ weights)[None], 1)
+    fit = joint_model(exposure, Marginals(r @ weights / 40, 1), Ld(r, 0), FIXED)
+    assert fit.tables["signals"]["lead"].tolist() == [11]
+    assert fit.pip[0] > 0.9 and fit.tables["links"]["probability"][0] > 0.9
+
+
 def test_a_quiet_gene_is_as_right_as_the_exact_posterior():
     r = decaying(12, 0.5)
     for seed in range(8):

@@ -104,8 +104,11 @@ pub(super) fn sample(
     let weights: Vec<Weights> = (0..locus.genes.len())
         .map(|gene| Weights::new(locus, gene, context))
         .collect();
-    let floor = |signal| context.without_gene(signal).iter().sum::<f64>() + signal.as_noise;
-    let floors: Vec<f64> = locus.signals.iter().map(floor).collect();
+    let floors: Vec<f64> = locus
+        .signals
+        .iter()
+        .map(|one| context.unexplained(one))
+        .collect();
     let zeros = |own: &Weights| GeneMeans {
         options: vec![0.0; own.options.len()],
         links: vec![[0.0; 2]; own.links.len()],

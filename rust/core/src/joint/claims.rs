@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::exposures::Prepared;
 use super::proportion::Proportion;
 use super::reduction::{Reducer, Seen};
-use super::region::Claim;
+use super::region::{Claim, LeftOver};
 use crate::Result;
 use crate::ld::{Ld, MIN_OWN_SHARE, StudyLd};
 use crate::signals::{Candidate, LD_CAUTION, Lead, MARGIN};
@@ -42,7 +42,7 @@ impl Reducer<'_> {
     }
 
     /// The leads whose spans hold any of these variants.
-    fn near(&self, variants: &[usize]) -> Vec<&Lead> {
+    pub(super) fn near(&self, variants: &[usize]) -> Vec<&Lead> {
         if self.finder.leads.is_empty() {
             return Vec::new();
         }
@@ -186,21 +186,39 @@ impl Reducer<'_> {
             likelihood *= shared * (pivot / self.located[signal].information).sqrt();
             absorb(&mut rest, &mut left, at, pivot);
         }
+        // A gene that explains no signal needs only the effects that could count for it.
+        let least = if claimed.is_empty() {
+            MIN_LEFT_OVER
+        } else {
+            0.0
+        };
+        let mut others: Vec<usize> = (0..count).filter(|at| !claimed.contains(at)).collect();
         let mut left_over = Vec::new();
         loop {
-            let chi2 =
-                left.map_with_location(|at, _, score| score * score / rest[(at, at)].max(1e-3));
-            let at = chi2.imax();
-            if chi2[at] < MIN_LEFT_OVER || left_over.len() + claimed.len() == count {
+            let chi2 = |at: usize| left[at].powi(2) / rest[(at, at)];
+            others.retain(|&at| rest[(at, at)] > 0.5 * MIN_OWN_SHARE);
+            let strongest = others.iter().max_by(|&&a, &&b| chi2(a).total_cmp(&chi2(b)));
+            let Some(&at) = strongest.filter(|&&at| chi2(at) >= least) else {
                 break;
-            }
-            let pivot = rest[(at, at)].max(1e-3);
-            left_over.push([chi2[at], pivot].map(|value| value as f32));
+            };
+            let pivot = rest[(at, at)];
+            left_over.push(LeftOver {
+                chi2: chi2(at) as f32,
+                information: pivot as f32,
+                site: seen[at].qtl.site,
+            });
             absorb(&mut rest, &mut left, at, pivot);
         }
-        // Beside a signal that stands, one further variant that the search missed can leave all of it.
-        if !free.is_empty() && left_over.len() > 1 {
-            left_over = vec![[left_over.iter().map(|one| one[0]).sum(), left_over[0][1]]];
+        // Beside a signal that stands, one variant that just failed to be a further one can leave several.
+        if let Some((first, others)) = left_over.split_first_mut().filter(|_| !free.is_empty()) {
+            for other in others
+                .iter_mut()
+                .filter(|one| one.chi2 >= MIN_LEFT_OVER as f32)
+            {
+                let room = self.settings.outcome_z.powi(2) as f32 - first.chi2;
+                let moved = room.clamp(0.0, other.chi2);
+                (first.chi2, other.chi2) = (first.chi2 + moved, other.chi2 - moved);
+            }
         }
         let fit =
             |x: &DVector<f64>, errors| Proportion::new(&scores, &information, x, errors, baseline);

@@ -27,6 +27,8 @@ pub(super) struct Counts {
     rates: [Rates; 2],
     routes: [Routes; 2],
     classes: Vec<[f64; 2]>,
+    /// The signals that genes which act out of proportion have at their own QTLs.
+    qtls: [f64; 2],
     /// Causal exposures with several QTLs, in close and in loose proportion.
     proportions: [f64; 2],
     /// At each scale, of all the signals and of the exposures that explain any.
@@ -89,6 +91,7 @@ impl Counts {
             self.classes[class][1] += chance * context.priors.rates[GENE];
         }
         self.rates[1][HIDDEN] += prior.weight * (1.0 - silent) * f64::from(measured.is_some());
+        self.qtls[1] += prior.hidden * silent * qtl_chances(measured, context);
         self.add_effectors(
             gene,
             measured.is_some(),
@@ -130,6 +133,9 @@ impl Counts {
                 UNMEASURED
             }] += seen(BY_POSITION);
             self.rates[0][HIDDEN] += seen(BY_QTLS);
+            self.qtls[1] += seen(BY_QTLS) * qtl_chances(gene.measured, context);
+            let own = std::iter::zip(&means.links, &weights.links);
+            self.qtls[0] += own.map(|(share, added)| share[1] * added[1]).sum::<f64>();
             let mut acting = seen(BY_POSITION) + seen(BY_QTLS);
             for (claim, &probability) in gene.claims.iter().zip(&means.options[FIRST_CLAIM..]) {
                 let pair = &gene.pairs()[claim.pair];
@@ -196,6 +202,8 @@ impl Counts {
                 *weight *= factor(SHAPE, found, *weight * chances);
             }
         }
+        // Effects at all of a gene's QTLs look like loose proportion, so this chance can only be learned to be lower.
+        priors.qtl *= factor(SHAPE, self.qtls[0], stated.qtl * self.qtls[1]).min(1.0);
         let [close, loose] = self.proportions.map(|found| kept * found);
         priors.loose = (2.0 * SHAPE * stated.loose + loose) / (2.0 * SHAPE + close + loose);
         let tilt = |scales: Lanes, [found, chances]: [Lanes; 2]| {
@@ -218,6 +226,15 @@ impl Counts {
         );
         priors
     }
+}
+
+/// How many of a gene's QTLs would be signals, if it were sure to act through its strongest.
+fn qtl_chances(gene: Option<&MeasuredGene>, context: Context) -> f64 {
+    let sites = gene.iter().flat_map(|gene| &gene.sites);
+    context.detected(HIDDEN)
+        * sites
+            .map(|site| f64::from(site.strength * site.existence))
+            .sum::<f64>()
 }
 
 /// Counts a finding of some kind, which has these likelihoods at the scales.

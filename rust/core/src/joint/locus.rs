@@ -11,7 +11,8 @@ use super::priors::{
     VARIANT,
 };
 use super::proportion::{Grid, Integrated, free_effect};
-use super::region::{MeasuredGene, OutcomeSignal, Pair, Region};
+use super::region::{LeftOver, MeasuredGene, OutcomeSignal, Pair, Region};
+use super::weak_effects::WeakEffects;
 use crate::dispatch;
 use crate::simd::{Lanes, Path};
 
@@ -38,12 +39,14 @@ pub(super) struct Signal<'a> {
     pub genes: Vec<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct Link {
     pub signal: usize,
     pub routes: Routes,
     /// Its likelihood at the gene's own QTL, and that QTL's strength.
     pub at_own_qtl: f64,
     pub strength: f64,
+    pub weak: WeakEffects,
 }
 
 pub(super) struct Claim {
@@ -52,8 +55,7 @@ pub(super) struct Claim {
     pub links: Vec<usize>,
     pub kind: ClaimKind,
     pub fit: Integrated,
-    /// The Bayes factor of a free effect at each QTL where the outcome has something left over.
-    pub left_over: Vec<f64>,
+    pub weak: WeakEffects,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,8 +134,28 @@ impl Context<'_> {
 
     pub fn by_own_qtl(&self, signal: &Signal, link: &Link) -> f64 {
         let chance = self.priors.qtl * link.strength;
-        link.at_own_qtl * self.size(signal, HIDDEN) * chance
-            / (1.0 - chance * self.detected(HIDDEN)).max(1e-3)
+        link.at_own_qtl * self.size(signal, HIDDEN) * chance / self.silent_qtl(chance)
+            * link.weak.for_hidden_route(*self)
+    }
+
+    /// That a QTL which acts with this chance gives no signal.
+    pub fn silent_qtl(&self, chance: f64) -> f64 {
+        (1.0 - chance * self.detected(HIDDEN)).max(1e-3)
+    }
+
+    /// That a QTL acts on the outcome, though its exposure is not causal.
+    pub fn other_route(&self) -> f64 {
+        self.priors.rates[EQTL] + self.priors.rates[HIDDEN] * self.priors.qtl
+    }
+
+    /// A signal's likelihood as chance, or as the work of no listed gene.
+    pub fn unexplained(&self, signal: &Signal) -> f64 {
+        signal.as_noise + self.without_gene(signal).iter().sum::<f64>()
+    }
+
+    /// The likelihood at a QTL below which a signal is not linked to it.
+    fn least_link(&self, signal: &Signal) -> f64 {
+        MIN_LINK * self.geneless(VARIANT) * signal.anywhere
     }
 
     /// 1 for each route that a gene has.
@@ -169,11 +191,12 @@ impl Context<'_> {
         if let Some(gene) = measured {
             causal = gene.pairs.iter().map(|pair| self.pair_prior(pair)).sum();
             hidden = rates[HIDDEN];
-            let seen = self.priors.qtl * self.detected(HIDDEN);
             silent_qtls = gene
                 .sites
                 .iter()
-                .map(|site| 1.0 - seen * f64::from(site.strength * site.existence))
+                .map(|site| {
+                    self.silent_qtl(self.priors.qtl * f64::from(site.strength * site.existence))
+                })
                 .product();
         }
         let weight = listed
@@ -192,16 +215,13 @@ impl Context<'_> {
     /// Its prior times its likelihood, before the gene's weight.
     pub fn claim_weight(&self, gene: &Candidate, claim: &Claim) -> f64 {
         let pair = &gene.pairs()[claim.pair];
-        let other_route = self.priors.rates[EQTL] + self.priors.rates[HIDDEN] * self.priors.qtl;
         let (prior, kind) = match claim.kind {
             ClaimKind::Close => (self.pair_prior(pair) * (1.0 - self.priors.loose), GENE),
             ClaimKind::Loose => (self.pair_prior(pair) * self.priors.loose, GENE),
-            ClaimKind::Tagged => (pair.weight * other_route, EQTL),
+            ClaimKind::Tagged => (pair.weight * self.other_route(), EQTL),
         };
-        // Too weak to be a signal, an effect at a QTL may still come by another route.
-        let by_another = |factor: &f64| 1.0 + other_route * (factor - 1.0);
         prior * (claim.fit.likelihoods * self.priors.scales[kind]).sum()
-            / claim.left_over.iter().map(by_another).product::<f64>()
+            / claim.weak.by_other_routes(*self)
     }
 
     /// Of `Tagged`: the share in which the untyped variant acts through the gene.
@@ -221,9 +241,9 @@ impl Context<'_> {
         (density(effect - exposures_effect * share) / density(effect)).min(1.0)
     }
 
-    pub fn bayes_factor(&self, &[chi2, information]: &[f32; 2]) -> f64 {
+    pub fn bayes_factor(&self, left: &LeftOver) -> f64 {
         let [chi2, information] =
-            [chi2, information].map(|value| f64::from(value) / self.background);
+            [left.chi2, left.information].map(|value| f64::from(value) / self.background);
         (free_effect(chi2, information) * self.priors.scales[EQTL]).sum()
             * (0.5 * chi2).min(300.0).exp()
     }
@@ -252,23 +272,55 @@ impl<'a> Candidate<'a> {
             .unwrap_or_else(|| {
                 self.links.push(Link {
                     signal,
-                    routes: Routes::default(),
-                    at_own_qtl: 0.0,
-                    strength: 0.0,
+                    ..Link::default()
                 });
                 self.links.len() - 1
             })
     }
 
+    fn link_own_qtls(&mut self, signals: &[Signal], context: Context) {
+        let Some(gene) = self.measured else { return };
+        for pair in &gene.pairs {
+            for shared in &pair.shared {
+                let number = self.signals[&shared.signal];
+                let signal = &signals[number];
+                // Weak effects count once, for the QTL that is likeliest to be a signal.
+                let likeliest = pair
+                    .claims
+                    .get(1)
+                    .filter(|claim| claim.signals[0] == shared.signal);
+                let link = Link {
+                    signal: number,
+                    routes: Routes::default(),
+                    at_own_qtl: shared.likelihood,
+                    strength: gene.sites[shared.site as usize].strength.into(),
+                    weak: likeliest.map_or_else(WeakEffects::default, |claim| {
+                        WeakEffects::new(gene, pair, claim, &[signal], context)
+                    }),
+                };
+                if shared.likelihood * link.weak.for_hidden_route(context).max(1.0)
+                    > context.least_link(signal)
+                {
+                    let at = self.link(number);
+                    if context.by_own_qtl(signal, &link)
+                        >= context.by_own_qtl(signal, &self.links[at])
+                    {
+                        self.links[at] = link;
+                    }
+                }
+            }
+        }
+    }
+
     fn integrate(&mut self, signals: &[Signal], context: Context, grid: &Grid, path: Path) {
-        for (at, pair) in self.pairs().iter().enumerate() {
+        let Some(gene) = self.measured else { return };
+        for (at, pair) in gene.pairs.iter().enumerate() {
             for claim in &pair.claims {
                 let claimed = claim.signals.iter().map(|signal| self.signals[signal]);
                 let claimed: Vec<usize> = claimed.collect();
-                let unexplained = claimed.iter().map(|&one| {
-                    signals[one].as_noise + context.without_gene(&signals[one]).iter().sum::<f64>()
-                });
-                let least = MIN_CLAIM * unexplained.product::<f64>();
+                let own: Vec<&Signal> = claimed.iter().map(|&one| &signals[one]).collect();
+                let unexplained: f64 = own.iter().map(|one| context.unexplained(one)).product();
+                let weak = WeakEffects::new(gene, pair, claim, &own, context);
                 let kinds = [ClaimKind::Close, ClaimKind::Loose]
                     .into_iter()
                     .zip(&claim.proportions);
@@ -294,15 +346,13 @@ impl<'a> Candidate<'a> {
                         links: Vec::new(),
                         kind,
                         fit,
-                        left_over: claim
-                            .left_over
-                            .iter()
-                            .map(|one| context.bayes_factor(one))
-                            .collect(),
+                        weak: weak.clone(),
                     };
                     if claimed.is_empty() {
                         self.quiet.push(made);
-                    } else if context.claim_weight(self, &made) > least * pair.weight {
+                    } else if context.claim_weight(self, &made)
+                        > MIN_CLAIM * unexplained * pair.weight
+                    {
                         made.links = claimed.iter().map(|&signal| self.link(signal)).collect();
                         self.claims.push(made);
                     }
@@ -426,24 +476,19 @@ fn gather<'a>(
         };
         gene.signals.extend(measured.signals().map(number));
         for shared in measured.pairs.iter().flat_map(|pair| &pair.shared) {
-            let number = gene.signals[&shared.signal];
-            signals[number].at_qtl = signals[number].at_qtl.max(shared.likelihood);
-            if shared.likelihood > MIN_LINK * context.geneless(VARIANT) * signals[number].anywhere {
-                let lead = signals[number].found.places[0].position;
+            let signal = &mut signals[gene.signals[&shared.signal]];
+            signal.at_qtl = signal.at_qtl.max(shared.likelihood);
+            if shared.likelihood > context.least_link(signal) {
+                let lead = signal.found.places[0].position;
                 let contact = context.genome.genes[measured.gene as usize].contact(lead.into());
-                signals[number].owner_contact = signals[number].owner_contact.max(contact);
-                let (at, strength) = (
-                    gene.link(number),
-                    f64::from(measured.sites[shared.site as usize].strength),
-                );
-                let link = &mut gene.links[at];
-                if shared.likelihood * strength > link.at_own_qtl * link.strength {
-                    (link.at_own_qtl, link.strength) = (shared.likelihood, strength);
-                }
+                signal.owner_contact = signal.owner_contact.max(contact);
             }
         }
         genes.insert(measured.gene, gene);
     }
+    genes
+        .values_mut()
+        .for_each(|gene| gene.link_own_qtls(&signals, context));
     (signals, genes)
 }
 
@@ -473,7 +518,7 @@ fn link_by_position(
             signal.chromosome,
             i64::from(signal.found.places[0].position),
         );
-        let unexplained = signal.as_noise + context.without_gene(signal).iter().sum::<f64>();
+        let unexplained = context.unexplained(signal);
         for near in context.genome.near(chromosome, lead) {
             let gene = &context.genome.genes[near as usize];
             let mut routes = gene.likelihoods(signal.found);
@@ -500,8 +545,7 @@ fn link_by_position(
             let link = Link {
                 signal: number,
                 routes,
-                at_own_qtl: 0.0,
-                strength: 0.0,
+                ..Link::default()
             };
             if context.by_routes(signal, &link).iter().sum::<f64>() > MIN_LINK * unexplained {
                 let gene = genes

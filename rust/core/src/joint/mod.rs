@@ -17,6 +17,7 @@ mod proportion;
 mod reduction;
 mod region;
 mod rows;
+mod weak_effects;
 mod weighing;
 
 pub use exposures::{Exposure, Exposures};

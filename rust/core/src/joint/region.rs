@@ -108,8 +108,8 @@ pub(super) struct Claim {
     pub signals: Vec<u32>,
     /// The likelihood of their places.
     pub likelihood: f64,
-    /// The χ² that the outcome has left at the other QTLs, in turn, each with its information.
-    pub left_over: Vec<[f32; 2]>,
+    /// What the outcome has left at the other QTLs, in turn.
+    pub left_over: Vec<LeftOver>,
     /// Of each signal that stands at one of the other QTLs: its effect, the information on that, and
     /// what the exposure adds to it at a z-score of 1.
     pub displaced: Vec<[f32; 3]>,
@@ -119,6 +119,14 @@ pub(super) struct Claim {
     pub proportions: [Proportion; 2],
     /// That one untyped variant, which acts by another route, gives rise to them all.
     pub tagged: Option<Proportion>,
+}
+
+/// An effect at a QTL that is too weak to be a signal.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct LeftOver {
+    pub chi2: f32,
+    pub information: f32,
+    pub site: u32,
 }
 
 impl Region {
