@@ -211,7 +211,7 @@ def test_a_killed_scan_resumes_to_the_same_files(study, cli, tmp_path):
     assert (
         subprocess.run([sys.executable, "-c", KILLED_AFTER_ONE_UNIT, *killed]).returncode == -signal.SIGKILL
     )
-    assert "1 of 3 work units" in cli(*killed).output
+    assert "1 of 2 work units" in cli(*killed).output
     cli(*words, "--out", tmp_path / "whole")
     files = list((tmp_path / "whole").glob("*.tsv"))
     assert len(files) == 10

@@ -43,7 +43,7 @@ def test_an_error_in_the_model_stops_the_run_and_gives_no_other_fit(monkeypatch)
     def failing(*_):
         raise ValueError("broken")
 
-    monkeypatch.setattr("omicmr.methods.joint.stages.StretchExposures.reduce", failing)
+    monkeypatch.setattr("omicmr.methods.joint.stages.StretchExposures.reduce_rows", failing)
     with pytest.raises(ValueError, match="broken"):
         Locus({"A": THREE}, THREE / 2).cis(methods=["joint", "sparse"])
 

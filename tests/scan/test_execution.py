@@ -108,8 +108,11 @@ KILLED_AFTER_ONE_UNIT = """
 import os, signal, sys
 from omicmr.cli.group import main
 from omicmr.scan.parts import Parts
-add = Parts.add
-Parts.add = lambda *arguments: (add(*arguments), os.kill(os.getpid(), signal.SIGKILL))
+def killing(parts, *arguments, add=Parts.add):
+    add(parts, *arguments)
+    if parts._resumable:
+        os.kill(os.getpid(), signal.SIGKILL)
+Parts.add = killing
 main(sys.argv[1:])
 """
 
@@ -118,7 +121,7 @@ def test_a_killed_run_resumes_to_the_same_files(study, cli, analysed, n_units, t
     words = study.link_words("--threads", 1, "--out", tmp_path / "killed")
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ONE_UNIT, *words]).returncode == -signal.SIGKILL
     assert f"1 of {n_units} work units" in cli(*words).output
-    assert len(analysed) == n_units
+    assert len(analysed) == n_units - 1
     cli(*study.link_words("--out", tmp_path / "whole"))
     for table in (tmp_path / "whole").glob("*.tsv"):
         assert (tmp_path / "killed" / table.name).read_bytes() == table.read_bytes()

@@ -69,14 +69,14 @@ def test_each_study_has_its_own_ld(chromosome, tmp_path):
     assert_same_findings(
         chromosome.cis(reference=None, sample_overlap=0, **own), chromosome.cis(sample_overlap=0), 0.03
     )
-    abroad = Chromosome.simulate(tmp_path, variation="eqtl31k+distant_outcomes")
+    abroad = Chromosome.simulate(tmp_path, variation="eqtl31k+distant_outcomes", n_outcomes=30)
     with pytest.raises(omicmr.InputError, match="ancestr"):
         abroad.cis()
     found = abroad.cis(outcome_reference=tmp_path / "outcome_reference")
     truth = set(
         omicmr.load(tmp_path).truth.query("causal")[["gene", "outcome"]].itertuples(index=False, name=None)
     )
-    assert len(findings(found) & truth) > len(findings(found) - truth)
+    assert len(findings(found) & truth) > 2 * len(findings(found) - truth)
     with pytest.raises(omicmr.InputError, match="ivw must have one LD"):
         abroad.cis(outcome_reference=tmp_path / "outcome_reference", methods="ivw")
 

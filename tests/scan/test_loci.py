@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import omicmr
-from omicmr.analyses.genes import atlas
 from omicmr.methods import JointSettings
+from omicmr.scan.work_unit import UnitSignals
 from tests.chromosomes import by_gene
 from tests.studies import assert_same_tables
 
@@ -53,16 +53,16 @@ def test_genes_and_signals_in_no_ld_with_a_locus_change_none_of_its_numbers(chro
 
 
 def test_each_trait_is_fine_mapped_once(chromosome, monkeypatch):
-    mapped, analyse = [], atlas.SignalAnalysis.__call__
+    mapped, analyse = [], UnitSignals.__call__
     monkeypatch.setattr("omicmr.scan.units.MAX_EXPOSURES", 3)
     monkeypatch.setattr("omicmr.scan.outcomes.UNIT_OUTCOMES", 1)
     monkeypatch.setattr("omicmr.scan.outcomes.UNIT_CELLS", 1)
 
-    def counting(self, locus, threads):
-        mapped.extend(one.name for one in locus.exposures)
-        return analyse(self, locus, threads)
+    def counting(self, unit, threads):
+        mapped.extend(unit.names)
+        return analyse(self, unit, threads)
 
-    monkeypatch.setattr(atlas.SignalAnalysis, "__call__", counting)
+    monkeypatch.setattr(UnitSignals, "__call__", counting)
     assert sorted(set(chromosome.cis().evidence.exposure)) == sorted(mapped)
 
 

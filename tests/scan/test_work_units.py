@@ -13,10 +13,10 @@ import omicmr
 from omicmr.commands.designs.transcriptome import OUTCOME_STATS
 from omicmr.harmonisation import align, check_file
 from omicmr.io.sumstats import ReadOptions, stream_sumstats
+from omicmr.scan import outcomes as scanned
 from omicmr.scan.checks import CONTRADICTS_LD
 from omicmr.scan.driver import open_scan
 from omicmr.scan.execution import Execution
-from omicmr.scan.stacking import Stack
 from omicmr.store.store import Store
 from omicmr.studies.inputs import LdInput, Needs, Statistics
 from omicmr.studies.scope import Scope
@@ -151,12 +151,13 @@ def test_one_block_of_outcomes_is_in_memory_at_a_time_and_no_tile_is_decoded_twi
     one = outcomes[outcomes.trait == outcomes.trait.iloc[0]]
     many = pd.concat(one.assign(trait=f"outcome{number}") for number in range(6))
     stacked, alive, decoded = [], [], []
-    effects, tile = Stack.effects, Store._tile
+    stack, tile = scanned.stacked, Store._tile
 
-    def watched_effects(stack, binary):
+    def watched_stack(*given):
         alive.append(sum(earlier() is not None for earlier in stacked))
-        stacked.append(weakref.ref(stack.beta))
-        return effects(stack, binary)
+        effects, faults = stack(*given)
+        stacked.append(weakref.ref(effects.beta))
+        return effects, faults
 
     def watched_tile(store, number, page, with_p):
         if threading.current_thread() is not threading.main_thread() and not with_p:
@@ -164,7 +165,7 @@ def test_one_block_of_outcomes_is_in_memory_at_a_time_and_no_tile_is_decoded_twi
         return tile(store, number, page, with_p)
 
     monkeypatch.setattr("omicmr.scan.outcomes.BLOCK_CELLS", 500)
-    monkeypatch.setattr(Stack, "effects", watched_effects)
+    monkeypatch.setattr(scanned, "stacked", watched_stack)
     monkeypatch.setattr(Store, "_tile", watched_tile)
     gc.disable()
     try:

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import omicmr
-from omicmr.analyses.genes import atlas
 from omicmr.methods import JointSettings
+from omicmr.scan.work_unit import UnitSignals
 from omicmr.store.signal_store import SignalStore
 from tests.chromosomes import WINDOW, assert_same_findings, by_gene, findings
 from tests.store import publications
@@ -38,13 +38,13 @@ def index(chromosome, tmp_path):
 @pytest.fixture
 def mapped(monkeypatch):
     """The traits that are fine-mapped."""
-    names, analyse = [], atlas.SignalAnalysis.__call__
+    names, analyse = [], UnitSignals.__call__
 
-    def counting(self, locus, threads):
-        names.extend(one.name for one in locus.exposures)
-        return analyse(self, locus, threads)
+    def counting(self, unit, threads):
+        names.extend(unit.names)
+        return analyse(self, unit, threads)
 
-    monkeypatch.setattr(atlas.SignalAnalysis, "__call__", counting)
+    monkeypatch.setattr(UnitSignals, "__call__", counting)
     return names
 
 
@@ -113,17 +113,17 @@ def test_other_ld_settings_or_rows_are_never_served_stale_signals(chromosome, in
 
 
 def test_an_interrupted_index_resumes(index, mapped, monkeypatch, tmp_path):
-    monkeypatch.setattr("omicmr.scan.units.MAX_EXPOSURES", 4)
+    monkeypatch.setattr("omicmr.scan.units.MAX_EXPOSURES", 1)
     whole, count = index(out=tmp_path / "whole").traits, len(mapped)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        analyse = atlas.SignalAnalysis.__call__
+        analyse = UnitSignals.__call__
 
-        def stopping(self, locus, threads):
+        def stopping(self, unit, threads):
             if len(mapped) >= count + 8:
                 raise KeyboardInterrupt
-            return analyse(self, locus, threads)
+            return analyse(self, unit, threads)
 
-        patch.setattr(atlas.SignalAnalysis, "__call__", stopping)
+        patch.setattr(UnitSignals, "__call__", stopping)
         index(threads=1)
     pd.testing.assert_frame_equal(index().traits, whole)
     assert len(mapped) == 2 * count

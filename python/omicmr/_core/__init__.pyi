@@ -10,6 +10,7 @@ from omicmr._core.penalised import *
 from omicmr._core.robust import *
 from omicmr._core.runtime import *
 from omicmr._core.runtime import __version__ as __version__
+from omicmr._core.scan import *
 from omicmr._core.signals import *
 from omicmr._core.sparse import *
 from omicmr._core.subsets import *

@@ -21,7 +21,16 @@ class JointExposures:
         coding: Mapping[int, _Stretches],
         names: NDArray[uint32],
         positions: Ints,
+        threads: int,
     ) -> None: ...
+    def reduce_rows(
+        self,
+        ld: Ld,
+        outcomes: tuple[object, list[int]],
+        owned: tuple[int, int, int],
+        settings: Any,
+        threads: int,
+    ) -> tuple[list[tuple[bytes, float, int, float]], list[Any]]: ...
     def reduce(
         self,
         ld: Ld,

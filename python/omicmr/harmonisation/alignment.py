@@ -48,6 +48,7 @@ class Fate(IntEnum):
     OTHER_POSITION = 13
 
 
+REPEATS = [int(Fate.CONTRADICTED), int(Fate.OTHER_RECORD)]
 REASONS = {
     Fate.ABSENT: "absent from {}",
     Fate.ALLELES_DIFFER: "alleles differ from those in {}",

@@ -13,7 +13,7 @@ from omicmr.base.errors import InputError, require
 from omicmr.io.atomic import remove_partial_files, writing_to
 from omicmr.io.ownership import RECORD, require_replaceable
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 CHECKPOINTS, LOCK = ".checkpoints", ".omicmr.lock"
 # Version 1 did not name the command.
 _CHECKPOINT_NAME = re.compile(r"v\d+-(?:(?P<command>[a-z -]+)-)?[0-9a-f]{24}")

@@ -1,7 +1,7 @@
 """Does LD fit a trait's summary statistics? docs/ld.md gives the rules."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Bools
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
+
+# The fields of `LdFit` as the core gives them, with the mismatched variants as a list.
+Verdict: TypeAlias = tuple[list[int], bool, int, int]
 
 
 class LdFit(NamedTuple):
@@ -25,6 +28,12 @@ class LdFit(NamedTuple):
     fits: bool
     checked: int
     wrong_signs: int
+
+    @classmethod
+    def of(cls, verdict: Verdict, n_variants: int) -> Self:
+        mismatched = np.zeros(n_variants, bool)
+        mismatched[verdict[0]] = True
+        return cls(mismatched, *verdict[1:])
 
     def require(self, ld_name: str, trait: str) -> Bools:
         """The mismatched variants, or the refusal with its cause."""
@@ -59,12 +68,4 @@ def check_ld(traits: Sequence[tuple[Marginals, Ld]], threads: int = 1) -> list[L
         z, n = (np.ascontiguousarray(np.atleast_2d(values)) for values in (effects.z, effects.n))
         inputs.append((ld, z, n))
         sizes += [len(ld)] * len(z)
-    fits = []
-    for size, (faulty, does_fit, checked, wrong_signs) in zip(
-        sizes, _core.check_ld(inputs, threads), strict=True
-    ):
-        mismatched = np.zeros(size, bool)
-        if faulty:
-            mismatched[faulty] = True
-        fits.append(LdFit(mismatched, does_fit, checked, wrong_signs))
-    return fits
+    return list(map(LdFit.of, _core.check_ld(inputs, threads), sizes))

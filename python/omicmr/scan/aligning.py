@@ -1,4 +1,4 @@
-"""Aligns a work unit's rows to its region.
+"""Matches a work unit's sites to its region, so that the core can gather the rows.
 
 A site is matched once, for all the traits that have it. Only where a row's own values can decide its fate, as
 between repeated rows, do the rows go through `align` one by one.
@@ -11,20 +11,20 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from omicmr import _core
 from omicmr.base.types import Bools, Floats, Ints
-from omicmr.data.marginals import implied_variances
 from omicmr.harmonisation import Target, align
-from omicmr.harmonisation.alignment import match_sites, reasons_of
+from omicmr.harmonisation.alignment import REPEATS, match_sites, reasons_of
 from omicmr.io.sumstats import DROPPED_SCHEMA
+from omicmr.ld import Ld
 from omicmr.scan.locus import EVERY_TRAIT
 from omicmr.store.store import Piece
-from omicmr.store.tiles import Cells, Numbers
+from omicmr.store.tiles import Cells
 from omicmr.studies.reference import RegionVariants
 from omicmr.studies.study import PlacedRows
 
 # A site's fate changes with its frequency only across bands at least this wide.
 _NARROWEST_BAND = 0.15
-_EXCLUDED = "named in exclude"
 # `series` is the trait's number in the unit, or -1 for all that have the variant.
 LOST_SCHEMA = pl.Schema({"series": pl.Int64(), "variant": pl.String(), "reason": pl.String()})
 
@@ -35,198 +35,152 @@ class Unused(NamedTuple):
     maf: float = 0.0
     excluded: tuple[str, ...] = ()
 
+    @property
+    def rarity(self) -> str:
+        cause = f"minor allele frequency of {self.maf:g} or less" if self.maf else "does not vary"
+        return f"{cause} in the reference"
 
-@dataclass(frozen=True)
-class Destination:
-    """
+
+class Matched(NamedTuple):
+    """Rows of files that are aligned alike. The arrays have an entry for each site.
+
     Attributes:
-        hull: The first and last place of the region.
-        is_rare: The variants that no trait may use, for the `rarity` stated.
-        list_once: Whether a lost variant is listed once, and not for each trait.
+        variant: Its place in the region, or -1 if it is lost, or `BY_ROW`.
+        matched_eaf: For a row that states no frequency.
+        is_flipped: Whether the values already follow the variants' alleles.
     """
 
-    hull: tuple[int, int]
-    target: Target
-    is_rare: Bools
-    rarity: str
-    list_once: bool
-    excluded: tuple[str, ...]
+    pieces: list[Piece]
+    places: Ints
+    variant: Ints
+    sign: Floats
+    matched_eaf: Floats
+    is_standardised: Bools
+    is_flipped: bool = False
 
     @classmethod
-    def of(cls, region: RegionVariants, unused: Unused, list_once: bool) -> Self:
-        maf, excluded = unused
-        rarity = f"minor allele frequency of {maf:g} or less" if maf else "does not vary"
-        return cls(
-            region.hull,
-            region.target(),
-            ~region.is_common(maf),
-            f"{rarity} in the reference",
-            list_once,
-            excluded,
-        )
+    def of_aligned(cls, cells: Cells, sign: Floats) -> Self:
+        """Here `cells.site` is the variant's place in the region."""
+        piece = Piece.of(replace(cells, site=np.arange(len(cells))), len(cells))
+        return cls([piece], cells.site, cells.site, sign, cells.eaf, np.zeros(len(cells), bool), True)
 
 
 class AlignedRows(NamedTuple):
-    """In order of series and variant. Here `cells.site` is the variant's place in the region."""
-
-    cells: Cells
-    sign: Floats
-
-
-class SiteMatcher:
-    """The fates of one group's sites.
+    """Some traits' rows, as the core's loops take them.
 
     Attributes:
-        inside: The sites that lie in the region.
-        variant: Each site's place in the region, or -1.
-        by_row: The sites whose rows must be aligned one by one.
-        lost: The rows that were left out so far.
+        bounds: Each trait's first and last place, and `spans` its first variant and one past its last.
+        checked_against: None if the traits' signs cannot be checked.
     """
 
-    def __init__(self, placed: PlacedRows, destination: Destination) -> None:
-        (self.rows, self.places, self.rules), self.destination = placed, destination
-        self.lost: list[pl.DataFrame] = []
-        sites = self.rows.sites
-        lowest, highest = _frequency_ranges(self.rows.pieces, sites.height)
-        self.inside = (self.places >= destination.hull[0]) & (self.places <= destination.hull[1])
-        self.variant, self.sign, self._fate = self._match(np.flatnonzero(self.inside), highest)
-        self.by_row = (sites["unit"] != "allele").to_numpy() | (self.rules.minor_frequencies == "rows")
-        self.by_row |= (highest - lowest >= _NARROWEST_BAND) | (np.isnan(lowest) != np.isnan(highest))
+    groups: list[Matched]
+    bounds: Ints
+    spans: Ints
+    positions: Ints
+    frequencies: Floats
+    checked_against: Ld | None
+
+
+@dataclass(frozen=True)
+class Aligner:
+    """
+    Attributes:
+        ld_label: What messages call the LD, or None if the traits' signs cannot be checked against it.
+        list_once: Whether a lost variant is listed once, and not for each trait.
+    """
+
+    unused: Unused
+    ld_label: str | None
+    list_once: bool
+
+    def __call__(
+        self,
+        rows: Sequence[PlacedRows],
+        names: Sequence[str],
+        region: RegionVariants,
+        bounds: Ints | None = None,
+    ) -> tuple[AlignedRows, pl.DataFrame]:
+        """With the rows of `dropped`. A trait without `bounds` has the whole region."""
+        spans = (
+            np.tile([0, len(region.positions)], (len(names), 1)) if bounds is None else region.spans(bounds)
+        )
+        bounds = np.tile(region.hull, (len(names), 1)) if bounds is None else bounds
+        target, is_rare = region.target(), ~region.is_common(self.unused.maf)
+        groups, lost = [], [pl.DataFrame(schema=LOST_SCHEMA)]
+        for placed in rows:
+            is_inside = (placed.places >= region.hull[0]) & (placed.places <= region.hull[1])
+            matched, reasons, fates = self._by_site(placed, target, is_inside, is_rare)
+            is_repeated, (series, sites) = _core.stray_rows(matched, bounds, len(is_rare), self.list_once)
+            matched.variant[np.append(is_repeated, [False, False])[matched.variant]] = _core.BY_ROW
+            groups.append(matched)
+            listed = placed.rows.sites["variant"].gather(sites), reasons.gather(fates[sites])
+            lost.append(pl.DataFrame([pl.Series(np.where(self.list_once, -1, series)), *listed], LOST_SCHEMA))
+            if (by_row := matched.variant == _core.BY_ROW).any():
+                cells = Cells.joined([piece.cells(by_row[piece.codes]) for piece in matched.pieces])
+                places, (first, last) = placed.places[cells.site], bounds[cells.series].T
+                cells = cells.take((places >= first) & (places <= last))
+                kept, others = self._by_row(placed, cells, target, is_rare)
+                groups.append(kept)
+                lost.append(others)
+        dropped = pl.concat(lost)
+        traits = pl.Series([EVERY_TRAIT, *names]).gather(dropped["series"] + 1)
+        ld = region.ld if self.ld_label else None
+        aligned = AlignedRows(groups, bounds, spans, region.positions, target.eaf, ld)
+        return aligned, dropped.with_columns(trait=traits).select(DROPPED_SCHEMA.names())
+
+    def _by_site(
+        self, placed: PlacedRows, target: Target, is_inside: Bools, is_rare: Bools
+    ) -> tuple[Matched, pl.Series, Ints]:
+        """With the reasons for which a site can be lost, and each one's number among them."""
+        (rows, places, rules), sites = placed, placed.rows.sites
+
+        def match(which: Ints, eaf: Floats) -> tuple[Ints, Floats, Ints]:
+            """Every site's variant, sign and fate, of which only these are worked out."""
+            own = sites[which].with_columns(eaf=pl.Series(eaf[which], nan_to_null=True))
+            pairs, own_fates = match_sites(own, target, rules)
+            variant, sign, fates = np.full(len(eaf), -1), np.ones(len(eaf)), np.zeros(len(eaf), np.int64)
+            variant[which[pairs.row]], sign[which[pairs.row]] = pairs.target_row, pairs.sign
+            fates[which] = own_fates
+            return variant, sign, fates
+
+        lowest, highest = _core.frequency_ranges(rows.pieces, sites.height)
+        variant, sign, fates = match(np.flatnonzero(is_inside), highest)
+        is_standardised = (sites["unit"] != "allele").to_numpy()
+        by_row = is_standardised | (rules.minor_frequencies == "rows")
+        by_row |= (highest - lowest >= _NARROWEST_BAND) | (np.isnan(lowest) != np.isnan(highest))
         # An indel is also judged by the ratio of two minor frequencies.
-        self.by_row |= (self.variant < 0) & ((highest > 20 * lowest) | (1 - lowest > 20 * (1 - highest)))
-        if len(varying := np.flatnonzero((lowest < highest) & self.inside)):
-            variant, sign, fate = self._match(varying, lowest)
-            self.by_row[varying] |= ((variant != self.variant) | (sign != self.sign) | (fate != self._fate))[
-                varying
-            ]
-        if self.by_row.any():
-            self.by_row = np.isin(self.places, self.places[self.by_row])
-        self.matched_eaf: Floats = np.append(destination.target.eaf, np.nan)[self.variant]
-        self._reasons = reasons_of(self.rules).append(pl.Series([_EXCLUDED, destination.rarity]))
-        is_rare = np.append(destination.is_rare, False)[self.variant]
-        self.variant[is_rare], self._fate[is_rare] = -1, len(self._reasons) - 1
-        if excluded := list(destination.excluded):
-            there = destination.target.variants["variant"].is_in(excluded).fill_null(False).to_numpy()
-            named = (
-                sites["variant"].is_in(excluded).fill_null(False).to_numpy()
-                | np.append(there, False)[self.variant]
+        by_row |= (variant < 0) & ((highest > 20 * lowest) | (1 - lowest > 20 * (1 - highest)))
+        if len(varying := np.flatnonzero((lowest < highest) & is_inside)):
+            for own, other in zip((variant, sign, fates), match(varying, lowest), strict=True):
+                by_row[varying] |= own[varying] != other[varying]
+        if by_row.any():
+            by_row = np.isin(places, places[by_row]) & is_inside
+        matched_eaf = np.append(target.eaf, np.nan)[variant]
+        reasons = reasons_of(rules).append(pl.Series(["named in exclude", self.unused.rarity]))
+        is_lost = np.append(is_rare, False)[variant]
+        variant[is_lost], fates[is_lost] = -1, len(reasons) - 1
+        if excluded := list(self.unused.excluded):
+            here, there = (
+                one["variant"].is_in(excluded).fill_null(False).to_numpy() for one in (sites, target.variants)
             )
-            self.variant[named], self._fate[named], self.by_row[named] = -1, len(self._reasons) - 2, False
+            is_named = here | np.append(there, False)[variant]
+            variant[is_named], fates[is_named], by_row[is_named] = -1, len(reasons) - 2, False
+        variant[by_row] = _core.BY_ROW
+        return Matched(rows.pieces, places, variant, sign, matched_eaf, is_standardised), reasons, fates
 
-    def trait_variances(self, cells: Cells) -> Floats:
-        """What each row implies, aligned or not, as COJO takes it."""
-        eaf = np.where(np.isnan(cells.eaf), self.matched_eaf[cells.site], cells.eaf)
-        with np.errstate(all="ignore"):
-            if (standardised := (self.rows.sites["unit"] != "allele").to_numpy()).any():
-                # Per SD of genotype, an effect is that of a variant whose counts have a variance of 1.
-                doubled = implied_variances(cells.beta, cells.se, np.array(0.5), cells.n) * 2
-                return np.where(
-                    standardised[cells.site], doubled, implied_variances(cells.beta, cells.se, eaf, cells.n)
-                )
-            return implied_variances(cells.beta, cells.se, eaf, cells.n)
-
-    def align(self, cells: Cells) -> list[AlignedRows]:
-        variant, by_row = self.variant[cells.site], self.by_row[cells.site]
-        if (is_lost := (variant < 0) & ~by_row).any():
-            self.list_lost(cells.site[is_lost], cells.series[is_lost])
-        kept = np.flatnonzero((variant >= 0) & ~by_row)
-        keys = cells.series[kept] * len(self.destination.is_rare) + variant[kept]
-        if (keys[1:] <= keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
-            kept, same = kept[order], np.diff(keys[order]) == 0
-            is_repeat = np.append(same, False) | np.append(False, same)
-            by_row[kept[is_repeat]], kept = True, kept[~is_repeat]
-        elif len(kept) == len(cells):
-            return [self._flipped(cells)]
-        return [
-            self._flipped(cells.take(kept)),
-            *([self._one_by_one(cells.take(by_row))] if by_row.any() else []),
-        ]
-
-    def list_lost(self, sites: Ints, series: Ints) -> None:
-        if self.destination.list_once:
-            sites = np.flatnonzero(np.bincount(sites))
-            series = np.full(len(sites), -1)
-        names, reasons = self.rows.sites["variant"].gather(sites), self._reasons.gather(self._fate[sites])
-        self.lost.append(pl.DataFrame({"series": series, "variant": names, "reason": reasons}))
-
-    def _match(self, which: Ints, eaf: Floats) -> tuple[Ints, Floats, Ints]:
-        """Every site's variant, sign and fate, of which only these are worked out."""
-        sites = self.rows.sites[which].with_columns(eaf=pl.Series(eaf[which], nan_to_null=True))
-        pairs, own_fates = match_sites(sites, self.destination.target, self.rules)
-        variant, sign, fates = np.full(len(eaf), -1), np.ones(len(eaf)), np.zeros(len(eaf), np.int64)
-        variant[which[pairs.row]], sign[which[pairs.row]], fates[which] = (
-            pairs.target_row,
-            pairs.sign,
-            own_fates,
+    def _by_row(
+        self, placed: PlacedRows, cells: Cells, target: Target, is_rare: Bools
+    ) -> tuple[Matched, pl.DataFrame]:
+        """With the rows that are lost."""
+        alignment = align(cells.long_table(placed.rows.sites), target, placed.rules)
+        is_lost = is_rare[alignment.kept["target_row"].to_numpy()]
+        kept, rare = alignment.kept.filter(~is_lost), alignment.kept.filter(is_lost)
+        lost = pl.concat(
+            [alignment.lost, rare.with_columns(reason=pl.lit(self.unused.rarity))], how="diagonal"
         )
-        return variant, sign, fates
-
-    def _flipped(self, cells: Cells) -> AlignedRows:
-        sign, beta, eaf = self.sign[cells.site], cells.beta, cells.eaf
-        if (self.sign < 0).any():
-            beta, eaf = beta * sign, flipped_frequencies(eaf, sign)
-        return AlignedRows(replace(cells, site=self.variant[cells.site], beta=beta, eaf=eaf), sign)
-
-    def _one_by_one(self, cells: Cells) -> AlignedRows:
-        alignment = align(cells.long_table(self.rows.sites), self.destination.target, self.rules)
-        is_rare = self.destination.is_rare[alignment.kept["target_row"].to_numpy()]
-        kept, rare = alignment.kept.filter(~is_rare), alignment.kept.filter(is_rare)
-        for lost in (alignment.lost, rare.with_columns(reason=pl.lit(self.destination.rarity))):
-            lost = lost.select(pl.col("trait").alias("series"), "variant", "reason")
-            # A repeated row is one trait's fault, and not the variant's.
-            is_own = lost["reason"].str.contains("^(repeated|another row)") | (not self.destination.list_once)
-            self.lost.append(lost.with_columns(series=pl.when(is_own).then("series").otherwise(-1)))
+        # A repeated row is one trait's fault, and not the variant's.
+        is_own = pl.col("fate").is_in(REPEATS) | (not self.list_once)
+        lost = lost.with_columns(series=pl.when(is_own).then("trait").otherwise(-1))
         names = "trait", "target_row", "beta", "se", "eaf", "n", "neg_log10_p"
-        return AlignedRows(
-            Cells(*(kept[name].to_numpy() for name in names)), kept["sign"].to_numpy().astype(float)
-        )
-
-
-def named_losses(lost: Sequence[pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
-    """Rows of `dropped`."""
-    if not any(part.height for part in lost):
-        return pl.DataFrame(schema=DROPPED_SCHEMA)
-    rows = pl.concat([pl.DataFrame(schema=LOST_SCHEMA), *lost], how="vertical_relaxed")
-    traits = pl.Series("trait", [EVERY_TRAIT, *names]).gather(rows["series"] + 1)
-    return pl.DataFrame([traits, rows["variant"], rows["reason"]])
-
-
-def flipped_frequencies(eaf: Numbers, sign: Floats) -> Floats:
-    """1 - eaf where the sign is -1, without a branch for each."""
-    return np.asarray(eaf * sign + (sign < 0), np.float64)
-
-
-def merged(parts: Sequence[AlignedRows], n_variants: int) -> AlignedRows:
-    """In order. Where files that are aligned by different rules overlap, the first is taken."""
-    parts = [part for part in parts if len(part.cells)]
-    if len(parts) == 1 and (np.diff(parts[0].cells.series * n_variants + parts[0].cells.site) > 0).all():
-        return parts[0]
-    cells, sign = Cells.joined([part.cells for part in parts]), np.concatenate([[], *(p.sign for p in parts)])
-    keys = cells.series * n_variants + cells.site
-    order = np.argsort(keys, kind="stable")
-    order = order[np.diff(keys[order], prepend=-1) > 0]
-    return AlignedRows(cells.take(order), sign[order])
-
-
-def _frequency_ranges(pieces: Sequence[Piece], n_sites: int) -> tuple[Floats, Floats]:
-    """The lowest is NaN if any row has no frequency, and the highest only if none has."""
-    lowest, highest = np.full(n_sites, np.inf), np.full(n_sites, np.nan)
-    seen = set()
-    low: Numbers
-    high: Numbers
-    with np.errstate(invalid="ignore"):
-        for tile, codes, site_eaf in pieces:
-            if tile.eaf is None:
-                if id(codes) in seen:
-                    continue
-                seen.add(id(codes))
-                at, low, high = codes, site_eaf, site_eaf
-            elif tile.site is None:
-                by_site = tile.eaf.reshape(-1, len(codes))
-                at, low, high = codes, by_site.min(axis=0), np.fmax.reduce(by_site, axis=0)
-            else:
-                at, low, high = codes[tile.site], tile.eaf, tile.eaf
-            np.minimum.at(lowest, at, low)
-            np.fmax.at(highest, at, high)
-    return np.where(np.isinf(lowest), np.nan, lowest), highest
+        cells = Cells(*(kept[name].to_numpy() for name in names))
+        return Matched.of_aligned(cells, kept["sign"].to_numpy().astype(float)), lost[LOST_SCHEMA.names()]

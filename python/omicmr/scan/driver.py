@@ -1,6 +1,6 @@
 """The scan: reads each input once, and takes an analysis over its loci."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
@@ -14,15 +14,17 @@ from omicmr.io.chain import read_chain
 from omicmr.io.instrument_list import read_instruments
 from omicmr.io.trait_names import PROTEIN, kind_of_trait
 from omicmr.ld.genotypes import Genotypes
-from omicmr.scan.aligning import Unused
-from omicmr.scan.checks import LOST_LEAD_SCHEMA
-from omicmr.scan.execution import Execution, run_units
+from omicmr.ld.published import PublishedLd
+from omicmr.scan.aligning import Aligner, Unused
+from omicmr.scan.checks import LOST_LEAD_SCHEMA, SEEN_SCHEMA
+from omicmr.scan.execution import Execution, Tables, run_units
 from omicmr.scan.left_out import rows_outside
+from omicmr.scan.locus import MAX_LISTED_APART
 from omicmr.scan.outcome_scan import EXPOSURE_SCHEMA, OutcomeScan, Setup
 from omicmr.scan.outcomes import outcomes_by_unit, read_traits
 from omicmr.scan.parts import Parts
-from omicmr.scan.units import group_by_region, hull_of
-from omicmr.scan.work_unit import FAILURE_SCHEMA, SEEN_SCHEMA, Analysis, UnitAnalysis, WorkUnit
+from omicmr.scan.units import SIGNAL_UNITS, group_by_region, hull_of
+from omicmr.scan.work_unit import FAILURE_SCHEMA, Analysis, UnitAnalysis, UnitSignals, WorkUnit
 from omicmr.studies.builds import MatchOptions
 from omicmr.studies.file_checks import match_references
 from omicmr.studies.gene_builds import land_genes
@@ -32,7 +34,7 @@ from omicmr.studies.panels import exposures_ld, outcomes_ld
 from omicmr.studies.reference import Reference
 from omicmr.studies.scope import Scope
 from omicmr.studies.study import Study, Trait
-from omicmr.studies.windows import by_locus, plan_windows
+from omicmr.studies.windows import Window, by_locus, plan_windows
 
 
 @contextmanager
@@ -116,12 +118,6 @@ class Scan(OutcomeScan):
         self._open_outcomes(
             outcomes, traits, intervals, len({window.key for window in self.windows}) * is_wide
         )
-        self._units = group_by_region(
-            intervals,
-            self.reference.count,
-            max(self.reference.people, own.people),
-            [one.exposure.series for one in self.windows],
-        )
         self._unread.append(
             rows_outside(study, [one for one in study.traits if not one.region], self.windows, self._scope)
         )
@@ -163,24 +159,52 @@ class Scan(OutcomeScan):
             exposures: Only these are analysed, and only against these `outcomes`. Such a pass adds nothing to the
                 scan's own tables.
         """
-        wanted = [] if alone else self._outcome_traits(outcomes)
+        wanted = None if alone else self._outcome_traits(outcomes)
         units = [
-            [
-                self.windows[at]
-                for at in unit
-                if exposures is None or self.windows[at].exposure.name in exposures
-            ]
-            for unit in self._units
+            [one for one in unit if exposures is None or one.exposure.name in exposures]
+            for unit in self._units()
         ]
+        shape = len(self.traits), len(self.outcomes)
+        aligning = self._aligner, self.outcome_aligner, self.to_outcomes
+        found = self._run_units(
+            name, units, wanted, UnitAnalysis(analysis, *aligning, self._needs.same_units, shape)
+        )
+        return self._counted(found, bool(wanted)) if exposures is None and outcomes is None else found
+
+    def find_signals(self, min_z: float) -> Parts:
+        """The table `signals`. These units hold nothing but tiles, so they are larger, and fewer share a tile."""
+        units = self._units(1 if isinstance(self.reference.panel, PublishedLd) else SIGNAL_UNITS)
+        return self._counted(
+            self._run_units("signals", units, None, UnitSignals(self._aligner, min_z)), False
+        )
+
+    @property
+    def _aligner(self) -> Aligner:
+        return Aligner(
+            self._setup.unused, self._ld_label(self.reference), len(self.traits) > MAX_LISTED_APART
+        )
+
+    def _units(self, scale: int = 1) -> list[list[Window]]:
+        people, windows = max(self.reference.people, self.outcome_reference.people), self.windows
+        intervals, sources = [one.interval for one in windows], [one.exposure.series for one in windows]
+        runs = group_by_region(intervals, self.reference.count, people, sources, scale)
+        return [windows[run.start : run.stop] for run in runs]
+
+    def _run_units(
+        self,
+        name: str,
+        units: list[list[Window]],
+        outcomes: list[Trait] | None,
+        analyse: Callable[[WorkUnit, int], Tables],
+    ) -> Parts:
         jobs = [
             (windows, hull, own)
             for windows in filter(None, units)
             for hull in [hull_of([window.interval for window in windows])]
-            for own in outcomes_by_unit(wanted, self.reference.count(hull))
+            for own in outcomes_by_unit(outcomes or [], self.reference.count(hull))
         ]
-
         # A method that holds both traits against one LD trusts it as far as it fits the worse.
-        sides = ["exposures"] if alone or self.to_outcomes else self.drift
+        sides = ["exposures"] if outcomes is None or self.to_outcomes else self.drift
         drift, threads = max(self.drift[side].variance for side in sides), self._setup.execution.threads
 
         def load(number: int) -> WorkUnit:
@@ -189,18 +213,14 @@ class Scan(OutcomeScan):
             bounds = np.array([self.reference.bounds(window.interval) for window in windows])
             rows = read_traits(self._exposures, [window.exposure for window in windows], bounds, True).rows
             read = None
-            if not alone and (self._outcomes or self._has_cohort):
+            if outcomes is not None and (self._outcomes or self._has_cohort):
                 read = self._read(
                     self.outcome_reference.region(hull, threads) if self.to_outcomes else region, own
                 )
             return WorkUnit(region.with_drift(drift), windows, bounds, rows, read)
 
-        shape = len(self._exposures.traits), len(self.outcomes)
-        aligning = self._setup.unused, self._ld_label(self.reference), self.outcome_aligner, self.to_outcomes
-        analyse = UnitAnalysis(analysis, *aligning, self._needs.same_units, shape)
         sizes = [len(windows) * max(len(own), 1) for windows, _, own in jobs]
-        found = run_units(self.parts(name, len(jobs) > 1), sizes, load, analyse, self._setup.execution)
-        return self._counted(found, bool(wanted)) if exposures is None and outcomes is None else found
+        return run_units(self.parts(name, len(jobs) > 1), sizes, load, analyse, self._setup.execution)
 
     @property
     def exposures(self) -> pl.DataFrame:

@@ -9,8 +9,8 @@ import numpy as np
 from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import listing, require
 from omicmr.methods.drift import Misfit, drift_of, misfits
-from omicmr.scan.aligning import Unused
-from omicmr.scan.outcomes import OutcomeAligner, read_traits
+from omicmr.scan.aligning import Aligner, Unused
+from omicmr.scan.outcomes import read_traits, stacked
 from omicmr.studies.reference import NOWHERE
 from omicmr.studies.study import Study
 
@@ -33,19 +33,17 @@ def measure_drift(study: Study, threads: int) -> Drift:
         return Drift()
     by_file, aligner = (
         defaultdict[str, list[tuple[Misfit, Misfit, Misfit]]](list),
-        OutcomeAligner(Unused(COMMON_MAF), None, True),
+        Aligner(Unused(COMMON_MAF), None, True),
     )
     traits = {series: trait for trait in study.traits for series in trait.series}
     distinct = []
     for stretch, is_distinct in _strongest_loci(study):
         lead, trait = int(study.lead[stretch]), traits[int(study.series[stretch])]
         region = reference.region(reference.interval(lead, lead).widened(_FLANK), threads)
-        rows = read_traits(study, [trait], np.array([region.hull]), False)
-        if (
-            region.ld
-            and rows.traits
-            and (effects := aligner(rows, region, threads)[0].effects.traits(0)).present.any()
-        ):
+        rows = read_traits(study, [trait], np.array([region.hull]), False).rows
+        aligned = aligner(rows, [trait.name], region)[0]
+        effects = stacked(aligned, np.zeros(1, np.int64), np.array([trait.binary]), threads)[0].traits(0)
+        if region.ld and effects.present.any():
             by_frequency, doubting, trusting = misfits(effects, region.ld)
             # A matrix's frequencies may be the exposures' own, and a filtered file lacks the rows that fit.
             unknown = Misfit(np.nan, np.nan, np.nan)

@@ -17,15 +17,14 @@ from omicmr.io.genes import Gene, GenePositions
 from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.io.sumstats.scales import MAX_LINEAR_VARIANCE
 from omicmr.ld.published import PublishedLd
-from omicmr.scan.aligning import Unused
-from omicmr.scan.checks import CHECK_SCHEMA, LD_MISMATCH, misfit_notes
+from omicmr.scan.aligning import Aligner, Unused
+from omicmr.scan.checks import CHECK_SCHEMA, LD_MISMATCH, SEEN_SCHEMA, misfit_notes
 from omicmr.scan.execution import Execution, Tables, new_parts, run_units
 from omicmr.scan.ld_fit import Drift, measure_drift
 from omicmr.scan.left_out import unusable_rows
 from omicmr.scan.locus import EVERY_TRAIT, MAX_LISTED_APART
-from omicmr.scan.outcomes import OutcomeAligner, OutcomeRows, outcome_blocks, outcomes_by_unit
+from omicmr.scan.outcomes import OutcomeRows, TraitRows, outcomes_by_unit, read_traits
 from omicmr.scan.parts import Parts
-from omicmr.scan.work_unit import SEEN_SCHEMA
 from omicmr.store.store import InputFile
 from omicmr.studies.builds import MatchOptions
 from omicmr.studies.gene_builds import Landing
@@ -198,9 +197,9 @@ class OutcomeScan(ABC):
         return self._counted(found, bool(wanted))
 
     @property
-    def outcome_aligner(self) -> OutcomeAligner:
+    def outcome_aligner(self) -> Aligner:
         label = self._ld_label(self.outcome_reference)
-        return OutcomeAligner(self._setup.unused, label, len(self.outcomes) > MAX_LISTED_APART)
+        return Aligner(self._setup.unused, label, len(self.outcomes) > MAX_LISTED_APART)
 
     @property
     def skipped(self) -> pl.DataFrame:
@@ -254,9 +253,9 @@ class OutcomeScan(ABC):
         region = region.with_drift(self.drift["outcomes"].variance)
         if self._has_cohort and region.ld:
             region = replace(region, ld=region.ld.with_people(0))
-        blocks = outcome_blocks(self._outcomes, outcomes, region) if self._outcomes else iter(())
-        # A cluster's workers are sent their rows, since they may not see a temporary store.
-        return OutcomeRows(region, blocks if self._setup.execution.scheduler is None else list(blocks))
+        if self._outcomes is None:
+            return OutcomeRows(region, TraitRows([], []))
+        return OutcomeRows(region, read_traits(self._outcomes, outcomes, np.array([region.hull]), False))
 
     def _ld_label(self, reference: Reference) -> str | None:
         """None if there is no LD, or the effects' signs are not known for the alleles that it counts."""

@@ -1,98 +1,90 @@
-"""Reads a scan's outcomes in a region, a block at a time, and aligns them to their reference."""
+"""Reads a scan's traits in a region, and aligns its outcomes to their reference."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from omicmr.base.types import Ints
-from omicmr.scan.aligning import Destination, SiteMatcher, Unused, named_losses
-from omicmr.scan.checks import MIN_CHECKED_Z, check_outcomes
-from omicmr.scan.execution import Tables, join_tables
+from omicmr import _core
+from omicmr.base.types import Bools, Ints
+from omicmr.data.marginals import Marginals
+from omicmr.scan.aligning import AlignedRows, Aligner
+from omicmr.scan.checks import Fault, fault_tables
+from omicmr.scan.execution import Tables
 from omicmr.scan.locus import Outcomes
-from omicmr.scan.stacking import Stack
-from omicmr.store.store import SplitTiles
-from omicmr.store.tiles import Numbers
 from omicmr.studies.reference import RegionVariants
 from omicmr.studies.study import PlacedRows, Study, Trait
 
-# A work unit has about so many effects of outcomes, in multiples of the number that a store keeps together.
-UNIT_CELLS, UNIT_OUTCOMES = 1 << 22, 256
-# It takes about so many of them through the methods at a time, so that its memory does not grow with the outcomes.
-# A long region takes more, since its sites are matched again for each block.
-BLOCK_CELLS, BLOCK_OUTCOMES = 1 << 20, 32
+# A work unit has the outcomes that a store keeps together, or fewer if they would have over so many effects.
+UNIT_OUTCOMES, UNIT_CELLS = 256, 24_000_000
+# A method takes about so many effects at a time.
+BLOCK_CELLS = 1 << 21
 
 
 class TraitRows(NamedTuple):
-    """Some traits, their rows numbered by trait, and the largest |z| that each has near there."""
+    """The rows are numbered by trait."""
 
     traits: list[Trait]
     rows: list[PlacedRows]
-    lead_z: Numbers
 
 
 class OutcomeRows(NamedTuple):
-    """A region of the outcomes' reference. The blocks may be read only as they are asked for."""
+    """In a region of the outcomes' reference."""
 
     region: RegionVariants
-    blocks: Iterable[TraitRows]
+    read: TraitRows
 
 
-@dataclass(frozen=True)
-class OutcomeAligner:
+class AlignedOutcomes:
     """
     Attributes:
-        ld_label: What messages call the LD, or None if the traits' signs cannot be checked against it.
-        list_once: Whether a lost variant is listed once, and not for each outcome.
+        dropped: The rows of that table which could not be aligned.
+        significant_only: The outcomes whose absent variants are the weak ones.
     """
 
-    unused: Unused
-    ld_label: str | None
-    list_once: bool
+    def __init__(self, given: OutcomeRows, aligner: Aligner, threads: int) -> None:
+        self._region, (traits, rows) = given
+        self._ld_label, self._threads = aligner.ld_label, threads
+        self.names, self._binary = [one.name for one in traits], np.array([one.binary for one in traits])
+        self.rows, self.dropped = aligner(rows, self.names, self._region)
+        self.significant_only: Bools = np.array([one.significant_only for one in traits], bool)
+        unchecked = self.rows._replace(checked_against=None)
+        for alone in np.flatnonzero(self.significant_only)[:, None]:
+            present = stacked(unchecked, alone, self._binary[alone], threads)[0].present
+            self.significant_only[alone] = not self._region.is_filled_by(np.flatnonzero(present))
 
-    def __call__(self, block: TraitRows, region: RegionVariants, threads: int) -> tuple[Outcomes, Tables]:
-        """With the tables `dropped` and `checks`."""
-        destination = Destination.of(region, self.unused, self.list_once)
-        stack, lost = Stack(len(block.traits), destination.target.eaf), []
-        for placed in block.rows:
-            matcher = SiteMatcher(placed, destination)
-            stack.add(matcher)
-            lost += matcher.lost
-        effects = stack.effects(np.array([outcome.binary for outcome in block.traits]))
-        filtered = np.array([outcome.significant_only for outcome in block.traits])
-        for row in np.flatnonzero(filtered):
-            filtered[row] = not region.is_filled_by(np.flatnonzero(~np.isnan(effects.beta[row])))
-        outcomes = Outcomes([outcome.name for outcome in block.traits], effects, filtered)
-        tables = {"dropped": named_losses(lost, outcomes.names)}
-        if self.ld_label is None:
-            return outcomes, tables
-        # The index holds z to single precision.
-        may_be_strong = block.lead_z >= MIN_CHECKED_Z - 1e-3
-        outcomes, checks = check_outcomes(outcomes, region, self.ld_label, threads, may_be_strong)
-        return outcomes, join_tables([tables, checks])
+    def blocks(self) -> Iterator[tuple[Outcomes | None, Tables]]:
+        """Without the outcomes that the LD does not fit at some peak, and with `dropped` and `checks`."""
+        size = max(BLOCK_CELLS // max(len(self._region.positions), 1), 1)
+        for start in range(0, len(self.names), size):
+            yield self._block(np.arange(start, min(start + size, len(self.names))))
+
+    def tables(self, faults: Sequence[Fault]) -> Tables:
+        return fault_tables(faults, self.names, self._region, self._ld_label)
+
+    def _block(self, numbers: Ints) -> tuple[Outcomes | None, Tables]:
+        effects, faults = stacked(self.rows, numbers, self._binary[numbers], self._threads)
+        outcomes = Outcomes([self.names[at] for at in numbers], effects, self.significant_only[numbers])
+        tables = self.tables(faults)
+        fits = ~np.isin(outcomes.names, tables["checks"]["outcome"].to_list())
+        return outcomes if fits.all() else outcomes.take(fits) if fits.any() else None, tables
+
+
+def stacked(rows: AlignedRows, numbers: Ints, binary: Bools, threads: int) -> tuple[Marginals, list[Fault]]:
+    """Some of the traits at all the variants, without the effects that contradict the LD."""
+    (beta, se, eaf, n), faults = _core.stack_outcomes(rows, numbers, threads)
+    eaf, n = (one if one.shape == beta.shape else np.broadcast_to(one, beta.shape) for one in (eaf, n))
+    return Marginals.unchecked(beta, se, eaf, n, np.full(len(beta), np.nan), binary), faults
 
 
 def outcomes_by_unit(outcomes: Sequence[Trait], n_variants: int) -> list[Sequence[Trait]]:
-    size = UNIT_OUTCOMES * min(max(UNIT_CELLS // (UNIT_OUTCOMES * max(n_variants, 1)), 1), 4)
+    size = UNIT_OUTCOMES
+    while size > 1 and size * n_variants > UNIT_CELLS:
+        size //= 2
     return [outcomes[start : start + size] for start in range(0, len(outcomes) or 1, size)]
 
 
-def outcome_blocks(study: Study, outcomes: Sequence[Trait], region: RegionVariants) -> Iterator[TraitRows]:
-    cells = min(max(BLOCK_CELLS, BLOCK_OUTCOMES * region.variants.height), 8 * BLOCK_CELLS)
-    n_blocks = -(-len(outcomes) * region.variants.height // cells) or 1
-    size = -(-len(outcomes) // n_blocks) or 1
-    split: SplitTiles = {}
-    for start in range(0, len(outcomes), size):
-        block = read_traits(study, outcomes[start : start + size], np.array([region.hull]), False, split)
-        if block.traits:
-            yield block
-        del block
-
-
-def read_traits(
-    study: Study, traits: Sequence[Trait], bounds: Ints, are_exposures: bool, split: SplitTiles | None = None
-) -> TraitRows:
+def read_traits(study: Study, traits: Sequence[Trait], bounds: Ints, are_exposures: bool) -> TraitRows:
     """The traits' rows between their bounds.
 
     Exposures have a pair of bounds each. Outcomes have one pair, and those with no row there are left out.
@@ -112,6 +104,4 @@ def read_traits(
         renumbered = np.cumsum(is_present) - 1
         traits = [trait for trait, present in zip(traits, is_present.tolist(), strict=True) if present]
         numbers, owner = renumbered[numbers], renumbered[owner]
-    lead_z = np.zeros(len(traits), np.float32)
-    np.maximum.at(lead_z, owner, study.store.stretches["lead_z"][which])
-    return TraitRows(list(traits), list(study.read(which, numbers, are_exposures, split)), lead_z)
+    return TraitRows(list(traits), list(study.read(which, numbers, with_p=are_exposures)))

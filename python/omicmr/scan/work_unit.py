@@ -7,23 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from omicmr import _core
 from omicmr.base.errors import InputError, require
-from omicmr.base.types import Floats, Ints
+from omicmr.base.types import Ints
 from omicmr.data.marginals import Marginals
 from omicmr.harmonisation import AlignmentRules
-from omicmr.scan.aligning import Destination, SiteMatcher, Unused, merged, named_losses
-from omicmr.scan.checks import (
-    LD_MISMATCH,
-    NONE_DROPPED,
-    check_exposures,
-    dropped_variants,
-    only_fitting,
-    without_tags_of_lost_leads,
-)
+from omicmr.scan.aligning import Aligner
+from omicmr.scan.checks import NONE_DROPPED, Seen, dropped_variants
 from omicmr.scan.execution import Tables, join_tables
 from omicmr.scan.locus import EVERY_TRAIT, MAX_LISTED_APART, Exposure, Locus, OutcomeRegion, Outcomes
-from omicmr.scan.outcomes import OutcomeAligner, OutcomeRows, TraitRows
-from omicmr.store.tiles import run_starts, strength
+from omicmr.scan.outcomes import AlignedOutcomes, OutcomeRows, TraitRows
 from omicmr.studies.reference import RegionVariants
 from omicmr.studies.study import PlacedRows
 from omicmr.studies.windows import Window
@@ -31,10 +24,6 @@ from omicmr.studies.windows import Window
 # Takes a locus and a number of threads. It is pickled for a cluster.
 Analysis = Callable[[Locus, int], Tables]
 
-# What was found of each exposure on the way. `status` is null if it reached the analysis.
-SEEN_SCHEMA = pl.Schema(
-    {"exposure": pl.String(), "status": pl.String(), "lead_pos": pl.Int64(), "has_outcome": pl.Boolean()}
-)
 FAILURE_SCHEMA = pl.Schema({"exposure": pl.String(), "cause": pl.String()})
 
 _logger = logging.getLogger(__name__)
@@ -55,70 +44,109 @@ class WorkUnit:
     exposure_rows: list[PlacedRows]
     outcomes: OutcomeRows | None
 
+    @property
+    def names(self) -> list[str]:
+        return [window.exposure.name for window in self.windows]
+
+
+@dataclass(frozen=True)
+class UnitSignals:
+    """Finds the signals of a work unit's exposures. The core takes each from its tiles to its stored signals."""
+
+    aligner: Aligner
+    min_z: float
+
+    def __call__(self, unit: WorkUnit, threads: int) -> Tables:
+        """`signals`, with the tables of `Seen`."""
+        region, names = unit.region, unit.names
+        rows, dropped = self.aligner(unit.exposure_rows, names, region, unit.bounds)
+        numbers = region.variants["row"].to_numpy().astype(np.uint32)
+        found, columns = _core.fine_map_exposures(rows, region.ld, numbers, self.min_z, threads)
+        seen = Seen(**found)
+        signals = pl.DataFrame(
+            {"exposure": pl.Series(names).filter(seen.is_usable), **columns}, nan_to_null=True
+        )
+        tables = seen.tables(names, region.variants, self.aligner.ld_label)
+        return join_tables([tables, {"dropped": dropped, "signals": signals}])
+
 
 @dataclass(frozen=True)
 class UnitAnalysis:
     """Takes a work unit through an analysis.
 
     Attributes:
-        ld_label: What messages call the LD, or None if the traits' signs cannot be checked against it.
         to_outcomes: How the reference aligns to the outcomes' own, if they have one.
         same_units: Whether the analysis divides the outcomes' effects by the exposures'.
     """
 
     analysis: Analysis
-    unused: Unused
-    ld_label: str | None
-    outcome_aligner: OutcomeAligner
+    aligner: Aligner
+    outcome_aligner: Aligner
     to_outcomes: AlignmentRules | None
     same_units: bool
     scan_shape: tuple[int, int]
 
     def __call__(self, unit: WorkUnit, threads: int) -> Tables:
-        """The analysis's tables, with `seen`, `dropped` and `checks`."""
-        region, large = unit.region, [count > MAX_LISTED_APART for count in self.scan_shape]
-        exposures, leads, lost = _aligned_exposures(unit, Destination.of(region, self.unused, large[0]))
-        names = [window.exposure.name for window in unit.windows]
-        parts = [{"dropped": named_losses(lost, names)}]
-        exposures = [exposure for exposure in exposures if len(exposure.variants)]
+        """The analysis's tables, with those of `Seen`."""
+        region, is_large = unit.region, max(self.scan_shape) > MAX_LISTED_APART
+        exposures, found = self._exposures(unit, threads)
+        seen, parts, has_outcome = found.pop("seen"), [found], False
         locus = Locus(region.variants, region.positions, region.ld, exposures, scan_shape=self.scan_shape)
-        statuses: dict[str, str | None] = dict.fromkeys(names, "no_variants")
-        if self.ld_label is not None:
-            statuses |= {exposure.name: LD_MISMATCH for exposure in exposures}
-            locus, checks = check_exposures(locus, self.ld_label, threads)
-            locus, lost_leads = without_tags_of_lost_leads(locus, dict(zip(names, leads, strict=True)))
-            parts += [checks, lost_leads]
         if unit.outcomes is not None:
-            statuses |= {exposure.name: "no_variants" for exposure in locus.exposures}
+            self._require_one_unit(unit, unit.outcomes.read)
             locus, lacking = _on_both_references(
-                locus, unit, unit.outcomes.region, self.to_outcomes, large[0]
+                locus, unit, unit.outcomes.region, self.to_outcomes, self.aligner.list_once
             )
             parts.append({"dropped": lacking})
-        statuses |= {exposure.name: None for exposure in locus.exposures}
-        has_outcome = False
-        for block in unit.outcomes.blocks if unit.outcomes else ():
-            assert unit.outcomes is not None
-            self._require_one_unit(unit, block)
-            aligned, checks = self.outcome_aligner(block, unit.outcomes.region, threads)
-            outcomes = only_fitting(aligned, checks)
-            if outcomes and self.to_outcomes and (own := locus.outcome_region):
-                outcomes = outcomes.at(own.place, own.sign)
-            parts.append(checks)
-            if locus.exposures and outcomes:
-                has_outcome, used = True, [exposure.variants for exposure in locus.exposures]
-                parts.append({"dropped": absent_from_outcomes(region.variants, used, outcomes, any(large))})
-                parts.append(self._guarded(replace(locus, outcomes=outcomes), threads))
-            del block, aligned, outcomes
+        if unit.outcomes is not None and unit.outcomes.read.traits:
+            aligned = AlignedOutcomes(unit.outcomes, self.outcome_aligner, threads)
+            parts.append({"dropped": aligned.dropped})
+            for outcomes, checks in aligned.blocks():
+                parts.append(checks)
+                if locus.exposures and outcomes:
+                    if self.to_outcomes and (own := locus.outcome_region):
+                        outcomes = outcomes.at(own.place, own.sign)
+                    has_outcome, used = True, [exposure.variants for exposure in locus.exposures]
+                    parts.append({"dropped": absent_from_outcomes(region.variants, used, outcomes, is_large)})
+                    parts.append(self._guarded(replace(locus, outcomes=outcomes), threads))
+                del outcomes
         if locus.exposures and not has_outcome:
             parts.append(self._guarded(locus, threads))
-        seen = [
-            (name, statuses[name], lead and lead[1], has_outcome and statuses[name] is None)
-            for name, lead in zip(names, leads, strict=True)
-        ]
-        return join_tables([{"seen": pl.DataFrame(seen, SEEN_SCHEMA, orient="row")}, *parts])
+        is_left = seen["exposure"].is_in([exposure.name for exposure in locus.exposures])
+        status = pl.when(~is_left).then(pl.col("status").fill_null("no_variants"))
+        return join_tables(
+            [{"seen": seen.with_columns(status=status, has_outcome=is_left & has_outcome)}, *parts]
+        )
+
+    def _exposures(self, unit: WorkUnit, threads: int) -> tuple[list[Exposure], Tables]:
+        region, exposures = unit.region, []
+        rows, dropped = self.aligner(unit.exposure_rows, unit.names, region, unit.bounds)
+        found, gathered = _core.gather_exposures(rows, threads)
+        seen = Seen(**found)
+        for at, (variants, variance, columns) in zip(np.flatnonzero(seen.is_usable), gathered, strict=True):
+            (beta, se, eaf, n, neg_log10_p, sign), window = columns, unit.windows[at]
+            trait = window.exposure
+            # Beside a very strong signal, every variant of a small region can be significant.
+            is_whole = trait.significant_only and region.ld is not None and region.is_filled_by(variants)
+            exposures.append(
+                Exposure(
+                    trait.name,
+                    trait.trait,
+                    window.gene,
+                    region.span_of(window.interval),
+                    variants,
+                    Marginals.unchecked(beta, se, eaf, n, np.array(variance), np.array(trait.binary)),
+                    sign,
+                    neg_log10_p,
+                    trait.significant_only and not is_whole,
+                    not np.isnan(seen.kept_z[at]),
+                )
+            )
+        tables = seen.tables(unit.names, region.variants, self.aligner.ld_label)
+        return exposures, join_tables([tables, {"dropped": dropped}])
 
     def _require_one_unit(self, unit: WorkUnit, outcomes: TraitRows) -> None:
-        if self.same_units and np.isnan(unit.region.frequencies).all():
+        if self.same_units and outcomes.traits and np.isnan(unit.region.frequencies).all():
             standardised = ((pl.col("unit") == "genotype_sd") & pl.col("eaf").is_null()).any()
             sides = {
                 any(placed.rows.sites.select(standardised).item() for placed in side)
@@ -142,68 +170,6 @@ class UnitAnalysis:
                 return {"failures": pl.DataFrame([[locus.exposures[0].name], [repr(error)]], FAILURE_SCHEMA)}
         alone = (replace(locus, exposures=[exposure], memo={}) for exposure in locus.exposures)
         return join_tables([self._guarded(one, threads) for one in alone])
-
-
-def _aligned_exposures(
-    unit: WorkUnit, destination: Destination
-) -> tuple[list[Exposure], list[tuple[float, int] | None], list[pl.DataFrame]]:
-    """Each window's exposure and the |z| and position of its strongest row, and the rows that were lost."""
-    count, region = len(unit.windows), unit.region
-    parts, lost = [], []
-    implied: list[list[Floats]] = [[np.empty(0)] for _ in range(count)]
-    leads = [(-1.0, 0)] * count
-    for placed in unit.exposure_rows:
-        matcher, cells = SiteMatcher(placed, destination), placed.rows.cells()
-        places, (first, last) = placed.places[cells.site], unit.bounds.T
-        inside = (places >= first[cells.series]) & (places <= last[cells.series])
-        if not len(cells := cells.take(inside)):
-            continue
-        starts, z = run_starts(cells.series), strength(cells.beta, cells.se, cells.neg_log10_p)
-        variances = np.split(matcher.trait_variances(cells), starts[1:])
-        strongest = np.maximum.reduceat(z, starts)
-        tied = np.flatnonzero(z == np.repeat(strongest, np.diff(starts, append=len(z))))
-        lowest = np.minimum.reduceat(placed.places[cells.site[tied]], tied.searchsorted(starts))
-        for series, lead_z, place, own in zip(
-            cells.series[starts], strongest, lowest, variances, strict=True
-        ):
-            leads[series] = max(leads[series], (lead_z, -int(place)))
-            implied[series].append(own)
-        parts += matcher.align(cells)
-        lost += matcher.lost
-    cells, sign = merged(parts, region.variants.height)
-    eaf = cells.eaf
-    if (unknown := np.isnan(eaf)).any():
-        eaf = np.where(unknown, destination.target.eaf[cells.site], eaf)
-    edges, exposures = np.searchsorted(cells.series, np.arange(count + 1)).tolist(), []
-    for number, window in enumerate(unit.windows):
-        rows, trait = slice(edges[number], edges[number + 1]), window.exposure
-        arrays = cells.beta[rows], cells.se[rows], eaf[rows], cells.n[rows]
-        effects = Marginals.unchecked(*arrays, _median(implied[number]), np.array(trait.binary))
-        # Beside a very strong signal, every variant of a small region can be significant.
-        is_whole = trait.significant_only and region.ld is not None and region.is_filled_by(cells.site[rows])
-        exposures.append(
-            Exposure(
-                trait.name,
-                trait.trait,
-                window.gene,
-                region.span_of(window.interval),
-                cells.site[rows],
-                effects,
-                sign[rows],
-                cells.neg_log10_p[rows],
-                trait.significant_only and not is_whole,
-            )
-        )
-    return exposures, [(z, -place & 0xFFFFFFFF) if z >= 0 else None for z, place in leads], lost
-
-
-def _median(parts: list[Floats]) -> Floats:
-    values = np.concatenate(parts)
-    values = values[(values > 0) & (values < np.inf)]
-    if not len(values):
-        return np.array(np.nan)
-    values.partition(middle := len(values) // 2)
-    return np.array(values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2)
 
 
 def absent_from_outcomes(

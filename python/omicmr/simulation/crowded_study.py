@@ -17,9 +17,9 @@ from omicmr.data.picks import VERDICTS
 from omicmr.methods.cojo import cojo_many
 from omicmr.methods.joint import joint_model
 from omicmr.methods.multiple_testing import bayesian_fdr, benjamini_hochberg
-from omicmr.scan.checks import check_locus
 from omicmr.scan.locus import Exposure
 from omicmr.simulation import crowded_ctwas as ctwas
+from omicmr.simulation.checking import check_locus
 from omicmr.simulation.crowded_design import CrowdedDesign, SimulatedLocus, truth_table
 
 METHODS = ("joint", "ctwas", "sparse", "ivw")
@@ -40,7 +40,7 @@ def run_scan(
 ) -> pl.DataFrame:
     """The truth with each method's `score`, by which it ranks the exposures, and its `fdr`."""
     truth = truth_table(simulated)
-    checked = [replace(one, locus=check_locus(one.locus, "the reference", threads)) for one in simulated]
+    checked = [replace(one, locus=check_locus(one.locus, threads)) for one in simulated]
     usable, parts = [one for one in checked if one.locus.outcomes and one.locus.exposures], []
     for method in methods:
         if not usable:

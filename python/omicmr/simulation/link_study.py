@@ -25,8 +25,8 @@ from omicmr.methods.classical.from_marginals import classical_mr
 from omicmr.methods.clump import ClumpSettings, clump
 from omicmr.methods.cojo import z_of
 from omicmr.methods.link.sparse import SparseSettings
-from omicmr.scan.checks import check_locus
 from omicmr.scan.locus import Exposure, Locus, OutcomeRegion, Outcomes
+from omicmr.simulation.checking import check_locus
 from omicmr.simulation.link_design import VARIATIONS, Replicate, Scenario, draw_replicates
 from omicmr.simulation.link_population import Population
 
@@ -161,7 +161,7 @@ def checked_locus(replicate: Replicate) -> Locus:
             windows={_EXPOSURE: (0, len(everything))},
         ),
     )
-    return check_locus(locus, "The reference", _THREADS)
+    return check_locus(locus, _THREADS)
 
 
 def instrument_count(locus: Locus) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,17 @@ from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.builds import Build
 from omicmr.data.intervals import Interval
 from omicmr.io.sumstats import SCHEMA, Origin, ReadOptions, require_columns
-from omicmr.store.tiles import PAGE_COLUMNS, STRETCH, Cells, Stretches, Tile, factorise, run_starts, site_keys
+from omicmr.store.tiles import (
+    PAGE_COLUMNS,
+    STRETCH,
+    VALUE_COLUMNS,
+    Cells,
+    Stretches,
+    Tile,
+    factorise,
+    run_starts,
+    site_keys,
+)
 
 # A genome-wide file analysed in one region would otherwise list millions of rows as dropped.
 MAX_LISTED = 200_000
@@ -28,8 +38,6 @@ UNUSABLE_SCHEMA = pl.Schema(
     }
 )
 _CACHED_PAGES = 64
-# By number, the decoded tiles whose last series are yet to be read.
-SplitTiles: TypeAlias = dict[int, Tile]
 
 
 @dataclass
@@ -105,6 +113,14 @@ class Piece(NamedTuple):
     tile: Tile
     codes: Ints
     site_eaf: Floats
+
+    @classmethod
+    def of(cls, cells: Cells, n_sites: int) -> Self:
+        starts = run_starts(cells.series)
+        by_series = cells.series[starts], np.diff(starts, append=len(cells)), cells.n[starts]
+        values = (np.ascontiguousarray(getattr(cells, name)) for name in VALUE_COLUMNS)
+        tile = Tile(*by_series, cells.site.astype(np.int32), *values)
+        return cls(tile, np.arange(n_sites), np.full(n_sites, np.nan))
 
     def cells(self, sites: Bools | None = None) -> Cells:
         """All its rows, or those at some of its page's sites."""
@@ -220,12 +236,8 @@ class Store:
             users.setdefault(self._page_of[tile], []).append(tile)
         return ((np.array(own), self._page(*page)[0]) for page, own in users.items())
 
-    def read(self, which: Ints, with_p: bool = True, split: SplitTiles | None = None) -> Rows:
-        """Some stretches, of which there must be one. The pieces are in order of position within a chromosome.
-
-        Reads that go through the series in order can share `split`, so that each tile is decoded once.
-        """
-        split = {} if split is None else split
+    def read(self, which: Ints, with_p: bool = True) -> Rows:
+        """Some stretches, of which there must be one. The pieces are in order of position within a chromosome."""
         stretches = self.stretches[np.sort(which)]
         starts = run_starts(stretches["tile"])
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
@@ -241,9 +253,7 @@ class Store:
         pieces = []
         for number, group in zip(numbers, groups, strict=True):
             page, site_eaf = pages[self._page_of[number]]
-            tile = split.pop(number, None) or self._tile(number, page, with_p)
-            if group["series"].max() < tile.series[-1]:
-                split[number] = tile
+            tile = self._tile(number, page, with_p)
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
             pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf))

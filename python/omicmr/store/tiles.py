@@ -73,25 +73,6 @@ class Tile:
         by_series = self.series[kept], self.counts[kept], self.series_n[kept]
         return type(self)(*by_series, site, self.beta[rows], self.se[rows], *optional)
 
-    def in_full(self, n_sites: int) -> Self | None:
-        """With NaN for each series' absent sites, or None if most are absent or a series repeats one."""
-        if self.site is None:
-            return self
-        size = len(self.series) * n_sites
-        cells = np.repeat(np.arange(0, size, n_sites), self.counts) + self.site
-        if 3 * len(cells) < size or (cells[1:] == cells[:-1]).any():
-            return None
-        filled: dict[str, Any] = {
-            "site": None,
-            "counts": np.full(len(self.series), n_sites),
-            "neg_log10_p": None,
-        }
-        for name in ("beta", "se", "eaf", "n"):
-            if (column := getattr(self, name)) is not None:
-                filled[name] = np.full(size, np.nan, column.dtype)
-                filled[name][cells] = column
-        return replace(self, **filled)
-
 
 @dataclass(frozen=True)
 class Cells:

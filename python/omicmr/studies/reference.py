@@ -75,6 +75,10 @@ class RegionVariants:
         start, stop = np.searchsorted(self.positions, [interval.start, interval.end + 1])
         return int(start), int(stop)
 
+    def spans(self, bounds: Ints) -> Ints:
+        """As `span_of`, for each first and last place."""
+        return self.positions.searchsorted((bounds & LAST_POSITION) + np.arange(2))
+
     def target(self) -> Target:
         return Target(self.variants.with_columns(eaf=pl.Series(self.frequencies, nan_to_null=True)))
 

@@ -12,7 +12,7 @@ from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.intervals import Interval
 from omicmr.harmonisation import AlignmentRules
 from omicmr.io.genes import TraitGene
-from omicmr.store.store import Rows, SplitTiles, Store
+from omicmr.store.store import Rows, Store
 from omicmr.store.tiles import BIN_BITS, run_starts
 from omicmr.studies.builds import BY_POSITION, BuildMapping
 from omicmr.studies.reference import NOWHERE, Reference
@@ -152,16 +152,14 @@ class Study:
         np.minimum.at(weakest, self.series, self.store.stretches["weakest_z"])
         return weakest.astype(float)
 
-    def read(
-        self, which: Ints, numbers: Ints | None = None, with_p: bool = True, split: SplitTiles | None = None
-    ) -> Iterator[PlacedRows]:
+    def read(self, which: Ints, numbers: Ints | None = None, with_p: bool = True) -> Iterator[PlacedRows]:
         """These stretches. `numbers` gives each series another number, such as its trait's in a work unit."""
         kinds: dict[tuple[BuildMapping, AlignmentRules], list[int]] = {}
         for file in np.unique(self.file[which]).tolist():
             kinds.setdefault((self.mappings[file], self.rules[file]), []).append(file)
         for (mapping, rules), files in kinds.items():
             rows = self.store.read(
-                which if len(kinds) == 1 else which[np.isin(self.file[which], files)], with_p, split
+                which if len(kinds) == 1 else which[np.isin(self.file[which], files)], with_p
             )
             sites, places = mapping.apply(rows.sites, self.reference)
             pieces = rows.pieces

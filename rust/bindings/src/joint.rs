@@ -3,23 +3,24 @@
 use std::collections::HashMap;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-use omicmr_core::Result;
 use omicmr_core::error::require;
 use omicmr_core::joint::{
     self, Exposure, Gene, Input, Outcome, Plan, Priors, Region, Rows, SCALES,
 };
-use omicmr_core::ld::Ld;
-use omicmr_core::signals::Signals;
+use omicmr_core::ld::{Ld, View};
+use omicmr_core::signals::{Effects, Signals, fill_sizes};
 use omicmr_core::simd::{Lanes, Path};
+use omicmr_core::{Control, Result};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::PyDict;
 use rayon::prelude::*;
 
 use crate::arrays::{dense, vector};
 use crate::ld::LdArg;
-use crate::runtime::{detached, map_jobs, run, to_python_error};
-use crate::signals::{column, score};
+use crate::runtime::run;
+use crate::scan::{AlignedRows, Fault, faults};
+use crate::signals::column;
 
 /// The fields of `omicmr.methods.JointSettings` that reducing uses.
 #[derive(FromPyObject)]
@@ -30,11 +31,10 @@ struct Settings {
     overlap: Option<f64>,
 }
 
-/// What stands in for an unknown sample size.
-const COUNTLESS: f64 = 1e9;
-
+/// The chromosome's number, and the range of the variants whose signals are the stretch's own.
+type Owned = (u32, usize, usize);
 /// An outcome's stored region, its background χ², its number of variants and its largest sample size.
-type Reduced<'py> = (Bound<'py, PyBytes>, f64, usize, f64);
+type Reduced = (Vec<u8>, f64, usize, f64);
 
 /// The exposures of a stretch of a chromosome.
 #[pyclass(frozen)]
@@ -50,10 +50,11 @@ impl JointExposures {
         coding: HashMap<u32, Vec<(i64, i64)>>,
         names: PyReadonlyArray1<'_, u32>,
         positions: PyReadonlyArray1<'_, i64>,
+        threads: usize,
     ) -> PyResult<Self> {
         let (names, positions) = (vector(&names), vector(&positions));
         let view = ld.view()?;
-        let made = detached(ld.py(), || {
+        run(ld.py(), threads, |_| {
             require(
                 [names.len(), positions.len()] == [view.variants(); 2],
                 || "Each variant needs a position.".into(),
@@ -66,77 +67,117 @@ impl JointExposures {
                     coding: coding.get(gene).map_or(&[], Vec::as_slice),
                 })
             };
-            let mut exposures: Vec<Exposure> = exposures.iter().map(read).collect::<Result<_>>()?;
+            let mut exposures: Vec<Exposure> =
+                exposures.par_iter().map(read).collect::<Result<_>>()?;
             exposures.sort_by_key(|one| (one.gene, one.number));
             Ok(JointExposures(joint::Exposures::new(
                 &exposures, &view, names, positions,
             )))
-        });
-        made?.map_err(to_python_error)
+        })
     }
 
+    /// Of outcomes by variants: their beta, se and sample sizes.
     fn reduce<'py>(
         &self,
         ld: LdArg<'py>,
         effects: [PyReadonlyArray2<'py, f64>; 3],
-        owned: (u32, usize, usize),
+        owned: Owned,
         settings: Settings,
         threads: usize,
-    ) -> PyResult<Vec<Reduced<'py>>> {
-        let (py, view, [beta, se, sizes]) = (
-            ld.py(),
-            ld.view()?,
-            effects.each_ref().map(|one| one.as_array()),
-        );
-        let (chromosome, first, stop) = owned;
+    ) -> PyResult<Vec<Reduced>> {
+        let (view, arrays) = (ld.view()?, effects.each_ref().map(|one| one.as_array()));
+        let reduce = |z: &mut Vec<f64>, at: usize, control: &Control| {
+            control.check()?;
+            let [beta, se, sizes] = arrays.each_ref().map(|one| dense(one.row(at)));
+            self.reduced(
+                &view,
+                Effects {
+                    beta: &beta,
+                    se: &se,
+                    sizes: &sizes,
+                },
+                z,
+                owned,
+                &settings,
+            )
+        };
+        run(ld.py(), threads, |control| {
+            require(
+                arrays.iter().all(|one| one.dim() == arrays[0].dim()),
+                || "Each effect needs an error and a sample size.".into(),
+            )?;
+            let each = (0..arrays[0].nrows()).into_par_iter();
+            each.map_init(Vec::new, |z, at| reduce(z, at, control))
+                .collect()
+        })
+    }
+
+    /// Of some outcomes of a scan, each of which is gathered, checked and reduced in turn.
+    fn reduce_rows<'py>(
+        &self,
+        ld: LdArg<'py>,
+        outcomes: (AlignedRows<'py>, Vec<usize>),
+        owned: Owned,
+        settings: Settings,
+        threads: usize,
+    ) -> PyResult<(Vec<Reduced>, Vec<Fault>)> {
+        let (view, unit, numbers) = (ld.view()?, outcomes.0.view()?, &outcomes.1);
+        run(ld.py(), threads, |control| {
+            let rows = unit.rows();
+            let reduce = |[beta, se, sizes, z]: &mut [Vec<f64>; 4], &number: &usize| {
+                control.check()?;
+                let peaks = unit.outcome(&rows, number, [beta, se, sizes], control)?;
+                fill_sizes(sizes);
+                let reduced =
+                    self.reduced(&view, Effects { beta, se, sizes }, z, owned, &settings)?;
+                Ok((reduced, faults(number, &peaks).collect::<Vec<_>>()))
+            };
+            // Each job has room for one outcome, so a few long ones are best.
+            let each = numbers.par_iter().with_min_len(
+                numbers
+                    .len()
+                    .div_ceil(4 * rayon::current_num_threads())
+                    .max(1),
+            );
+            let room = || std::array::from_fn(|_| vec![0.0; rows.variants]);
+            let (reduced, faults): (_, Vec<_>) =
+                each.map_init(room, reduce).collect::<Result<_>>()?;
+            Ok((reduced, faults.concat()))
+        })
+    }
+}
+
+impl JointExposures {
+    /// `z` is room for the outcome's z-scores.
+    fn reduced(
+        &self,
+        ld: &View,
+        effects: Effects,
+        z: &mut Vec<f64>,
+        (chromosome, first, stop): Owned,
+        settings: &Settings,
+    ) -> Result<Reduced> {
         let settings = joint::Settings {
             outcome_z: settings.outcome_z,
             heterogeneity: [settings.heterogeneity, settings.loose_heterogeneity],
             overlap: settings.overlap,
         };
-        let reduce = |at: usize| -> Result<_> {
-            require(beta.dim() == se.dim() && beta.dim() == sizes.dim(), || {
-                "Each effect needs an error and a sample size.".into()
-            })?;
-            // One size for all the variants is a broadcast.
-            let stated = sizes.row(at);
-            let distinct = if stated.strides() == [0] {
-                1
-            } else {
-                stated.len()
-            };
-            let known = stated
-                .iter()
-                .take(distinct)
-                .filter(|&&size| size < COUNTLESS);
-            let people = known.fold(f64::NAN, |most, &size| most.max(size));
-            let (beta, se, sizes) = (dense(beta.row(at)), dense(se.row(at)), dense(stated));
-            let each = beta.iter().zip(se.iter()).zip(sizes.iter());
-            let z: Vec<f64> = each
-                .map(|((&beta, &se), &size)| score(beta, se, size).0)
-                .collect();
-            let outcome = Outcome {
-                z: &z,
-                se: &|at| score(beta[at], se[at], sizes[at]).1,
-                sizes: &sizes,
-            };
-            let region = joint::reduce(&self.0, &view, outcome, chromosome, first..stop, settings)?;
-            Ok((
-                region.to_bytes(),
-                region.background,
-                region.variants,
-                people,
-            ))
-        };
-        let each = map_jobs(py, threads, beta.nrows(), reduce)?
-            .into_iter()
-            .map(|one| one.map_err(to_python_error));
-        each.map(|one| {
-            one.map(|(bytes, background, variants, people)| {
-                (PyBytes::new(py, &bytes), background, variants, people)
-            })
-        })
-        .collect()
+        effects.scores(z);
+        let region = joint::reduce(
+            &self.0,
+            ld,
+            Outcome { effects, z },
+            chromosome,
+            first..stop,
+            settings,
+        )?;
+        let people = effects.people();
+        Ok((
+            region.to_bytes(),
+            region.background,
+            region.variants,
+            people,
+        ))
     }
 }
 

@@ -136,7 +136,17 @@ fn noise_of(
     detached(ld.py(), || study.noise_of(&z))
 }
 
-type Verdict = (Vec<usize>, bool, usize, usize);
+/// An `omicmr.methods.ld_check.Verdict`.
+pub type Verdict = (Vec<usize>, bool, usize, usize);
+
+pub fn verdict(fit: &check::Fit) -> Verdict {
+    (
+        fit.mismatched.clone(),
+        fit.fits,
+        fit.checked,
+        fit.wrong_signs,
+    )
+}
 
 /// For each row of each (LD, z, n), the fields of `omicmr.methods.ld_check.LdFit`.
 #[pyfunction]
@@ -163,9 +173,8 @@ fn check_ld<'py>(
             sizes: &sizes[row * count..][..count],
         }));
     }
-    let fields = |fit: check::Fit| (fit.mismatched, fit.fits, fit.checked, fit.wrong_signs);
     let fits = run(py, threads, |control| check::check(&rows, control))?;
-    Ok(fits.into_iter().map(fields).collect())
+    Ok(fits.iter().map(verdict).collect())
 }
 
 /// One trait of `omicmr.Marginals`, with no absent effect.

@@ -12,6 +12,7 @@ mod mapped_files;
 mod penalised;
 mod robust;
 mod runtime;
+mod scan;
 mod signals;
 mod sparse;
 mod subsets;
@@ -35,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     ld::register(module)?;
     susie::register(module)?;
     joint::register(module)?;
+    scan::register(module)?;
     signals::register(module)?;
     grid::register(module)?;
     robust::register(module)?;

@@ -5,7 +5,9 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use omicmr_core::Result;
 use omicmr_core::error::require;
 use omicmr_core::ld::Ld;
-use omicmr_core::signals::{Candidate, LD_REACH, MAX_SIGNALS, Signal, Signals, Trait, misfit};
+use omicmr_core::signals::{
+    Candidate, Effects, LD_REACH, MAX_SIGNALS, Signal, Signals, Trait, misfit,
+};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -21,13 +23,6 @@ macro_rules! column {
     };
 }
 pub(crate) use column;
-
-/// A z-score against the trait's whole variance, which is linear in the effects, and its unit.
-#[inline]
-pub fn score(beta: f64, se: f64, size: f64) -> (f64, f64) {
-    let unit = (se * se + beta * beta / size).sqrt();
-    (beta / unit, unit)
-}
 
 /// Traits end to end. Trait i has the rows from `starts[i]` to `starts[i + 1]`.
 #[derive(FromPyObject)]
@@ -66,30 +61,16 @@ fn find_signals<'py>(
     require(is_whole, || "Each effect needs a row of the LD.".into()).map_err(to_python_error)?;
     let find = |at: usize| -> Result<Signals> {
         let rows = starts[at] as usize..starts[at + 1] as usize;
-        let (z, units): (Vec<f64>, Vec<f64>) = rows
-            .clone()
-            .map(|row| score(beta[row], se[row], sizes[row]))
-            .unzip();
-        if !z.iter().any(|z| z.abs() >= min_z) {
-            return Ok(Signals::default());
-        }
         let own: Vec<usize> = variants[rows.clone()]
             .iter()
             .map(|&variant| variant as usize)
             .collect();
-        let (positions, names): (Vec<i64>, Vec<u32>) =
-            own.iter().map(|&at| (positions[at], names[at])).unzip();
-        Signals::find(
-            &view.take(&own),
-            Trait {
-                z: &z,
-                sizes: &sizes[rows],
-                positions: &positions,
-            },
-            &units,
-            &names,
-            min_z,
-        )
+        let effects = Effects {
+            beta: &beta[rows.clone()],
+            se: &se[rows.clone()],
+            sizes: &sizes[rows],
+        };
+        Signals::find(&view, positions, names, &own, effects, min_z)
     };
     let stored = |at: usize| find(at).map(|one| (one.to_bytes(), one.signals.len(), one.explained));
     let found = map_jobs(ld.py(), threads, starts.len().saturating_sub(1), stored)?;

@@ -14,6 +14,7 @@ pub mod link2;
 pub mod penalised;
 pub mod random;
 pub mod robust;
+pub mod scan;
 pub mod signals;
 pub mod simd;
 pub mod sparse;

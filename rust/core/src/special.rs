@@ -1,4 +1,4 @@
-//! Tail probabilities and sums in log space.
+//! Tail probabilities, sums in log space, and the median.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
@@ -19,6 +19,19 @@ pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
         return largest;
     }
     largest + logs.map(|value| (value - largest).exp()).sum::<f64>().ln()
+}
+
+/// NaN if there are no values. It reorders them.
+pub fn median(values: &mut [f64]) -> f64 {
+    if values.is_empty() {
+        return f64::NAN;
+    }
+    let count = values.len();
+    let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    match count % 2 {
+        1 => upper,
+        _ => (lower.iter().copied().fold(f64::NEG_INFINITY, f64::max) + upper) / 2.0,
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 """The exposures' signals, which are found once for all the outcomes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -10,10 +10,8 @@ import polars as pl
 
 from omicmr.base.errors import require
 from omicmr.base.types import Ints
-from omicmr.methods.signals import Signals, TraitsAtVariants, no_signals, store_signals
+from omicmr.methods.signals import Signals, no_signals
 from omicmr.scan.driver import Scan
-from omicmr.scan.execution import Tables
-from omicmr.scan.locus import Locus
 from omicmr.scan.outcome_scan import OutcomeScan
 from omicmr.scan.stored_scan import StoredScan
 from omicmr.store.signal_table import TRAITS, VARIANTS, SignalTable
@@ -45,22 +43,6 @@ class Atlas(NamedTuple):
     stored: Callable[[Ints], list[bytes]]
 
 
-@dataclass(frozen=True)
-class SignalAnalysis:
-    min_z: float
-
-    def __call__(self, locus: Locus, threads: int) -> Tables:
-        assert locus.ld is not None
-        each = [(one.variants, one.effects) for one in locus.exposures]
-        traits = TraitsAtVariants.of(each)
-        found = store_signals(traits, locus.ld, locus.variants["row"].to_numpy(), self.min_z, threads)
-        rows = [
-            (one.name, *own, len(one.variants), one.effects.n[np.abs(one.effects.z).argmax()])
-            for one, own in zip(locus.exposures, found, strict=True)
-        ]
-        return {"signals": pl.DataFrame(rows, SIGNALS, orient="row").fill_nan(None)}
-
-
 def atlas_of(scan: OutcomeScan, min_z: float) -> Atlas:
     if isinstance(scan, StoredScan):
         return Atlas(scan.exposures.hstack(scan.figures), _as_instruments(scan.leads), scan.stored)
@@ -85,7 +67,7 @@ def atlas_of(scan: OutcomeScan, min_z: float) -> Atlas:
 
 def find_signals_of(scan: Scan, min_z: float) -> tuple[pl.DataFrame, Signals]:
     """The scan's exposures with the columns of `SIGNALS`, and their signals in that order."""
-    found = scan.run("signals", SignalAnalysis(min_z), alone=True).table("signals", SIGNALS)
+    found = scan.find_signals(min_z).table("signals", SIGNALS)
     _require_possible_sizes(found)
     exposures = scan.exposures.join(found, on="exposure", how="left", maintain_order="left")
     exposures = exposures.with_columns(pl.col("stored").fill_null(no_signals()))

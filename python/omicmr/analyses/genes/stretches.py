@@ -3,7 +3,7 @@
 A stretch is read with all that its genes and its own signals can be in LD with, so its cuts change no number.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,19 +16,19 @@ from omicmr.analyses.scans.pairs import CohortOutcomes
 from omicmr.data.intervals import Interval, joined
 from omicmr.ld.published import PublishedLd
 from omicmr.methods.joint.settings import JointSettings
-from omicmr.methods.joint.stages import Coding, StretchExposures
+from omicmr.methods.joint.stages import Coding, Reduced, StretchExposures
 from omicmr.methods.signals import LD_REACH
+from omicmr.scan.aligning import Aligner
+from omicmr.scan.checks import SEEN_SCHEMA
 from omicmr.scan.execution import Tables, join_tables
-from omicmr.scan.locus import Outcomes
 from omicmr.scan.outcome_scan import OutcomeScan
-from omicmr.scan.outcomes import OutcomeAligner, OutcomeRows
+from omicmr.scan.outcomes import UNIT_CELLS, UNIT_OUTCOMES, AlignedOutcomes, OutcomeRows
 from omicmr.scan.units import MAX_CALLS
-from omicmr.scan.work_unit import SEEN_SCHEMA
-from omicmr.studies.reference import RegionVariants
 from omicmr.studies.windows import position_order
 
 # A stretch owns about so many variants, which is some four times as many as its flanks have.
 OWNED_VARIANTS = 100_000
+_FILTERED = pl.Schema({"outcome": pl.String})
 REDUCED = pl.Schema(
     {
         "outcome": pl.String,
@@ -54,40 +54,41 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class StretchAnalysis:
     settings: JointSettings
-    aligner: OutcomeAligner
+    aligner: Aligner
     cohort: CohortOutcomes | None
 
     def __call__(self, unit: tuple[Stretch, OutcomeRows], threads: int) -> Tables:
-        stretch, (region, _) = unit
+        stretch, region = unit[0], unit[1].region
         assert region.ld is not None
-        prepared = StretchExposures(
-            stretch.exposures, stretch.binding, region.variants["row"].to_numpy(), region.ld
+        numbers, owned = (
+            region.variants["row"].to_numpy(),
+            (stretch.chromosome, *region.span_of(stretch.owned)),
         )
-        owned, parts = (stretch.chromosome, *region.span_of(stretch.owned)), []
-        for outcomes, tables in self._outcomes(unit[1], threads):
-            # A file of significant rows hides the QTLs that have no effect.
-            if (filtered := outcomes.significant_only).any():
-                parts.append({"filtered": pl.DataFrame({"outcome": outcomes.take(filtered).names})})
-                outcomes = outcomes.take(~filtered)
-            reduced = prepared.reduce(outcomes.effects, owned, self.settings, threads)
-            rows = [(name, stretch.number, *one) for name, one in zip(outcomes.names, reduced, strict=True)]
-            found = pl.DataFrame(rows, REDUCED, orient="row").fill_nan(None)
-            seen = pl.DataFrame(
-                [(None, None, None, bool(found["variants"].sum() or filtered.any()))],
-                SEEN_SCHEMA,
-                orient="row",
-            )
-            parts += [tables, {"reduced": found, "seen": seen}]
-        return join_tables(parts)
-
-    def _outcomes(self, rows: OutcomeRows, threads: int) -> Iterator[tuple[Outcomes, Tables]]:
-        region: RegionVariants = rows.region
+        prepared = StretchExposures(stretch.exposures, stretch.binding, numbers, region.ld, threads)
         if self.cohort:
-            assert region.ld is not None
             common = np.flatnonzero(region.is_common(self.aligner.unused.maf))
-            yield cohort_statistics(region.ld, self.cohort, common, threads), {}
-        for block in rows.blocks:
-            yield self.aligner(block, region, threads)
+            cohort = cohort_statistics(region.ld, self.cohort, common, threads)
+            return _tables(stretch, cohort.names, prepared.reduce(cohort.effects, owned, self.settings), [])
+        outcomes = AlignedOutcomes(unit[1], self.aligner, threads)
+        # A file of significant rows hides the QTLs that have no effect.
+        names, is_filtered = pl.Series(outcomes.names, dtype=pl.String), outcomes.significant_only
+        reduced, faults = prepared.reduce_rows(
+            outcomes.rows, np.flatnonzero(~is_filtered).tolist(), owned, self.settings
+        )
+        tables = _tables(
+            stretch, names.filter(~is_filtered).to_list(), reduced, names.filter(is_filtered).to_list()
+        )
+        return join_tables([tables, {"dropped": outcomes.dropped}, outcomes.tables(faults)])
+
+
+def _tables(stretch: Stretch, names: list[str], reduced: list[Reduced], filtered: list[str]) -> Tables:
+    rows = [(name, stretch.number, *one) for name, one in zip(names, reduced, strict=True)]
+    has_outcome = bool(filtered) or any(one.variants for one in reduced)
+    return {
+        "reduced": pl.DataFrame(rows, REDUCED, orient="row").fill_nan(None),
+        "filtered": pl.DataFrame([filtered], _FILTERED),
+        "seen": pl.DataFrame([(None, None, None, has_outcome)], SEEN_SCHEMA, orient="row"),
+    }
 
 
 def reduce_outcomes(
@@ -103,6 +104,8 @@ def reduce_outcomes(
     """
     reference = scan.outcome_reference
     most = min(OWNED_VARIANTS, MAX_CALLS / reference.people / 2)
+    # With its flanks, a stretch still has room for a whole unit of outcomes.
+    most = min(most, UNIT_CELLS / 2 / min(max(len(scan.outcomes), 1), UNIT_OUTCOMES))
     if isinstance(reference.panel, PublishedLd):
         most = min(most, reference.panel.variants_at_once)
     runs = sorted(joined(scan.cover), key=position_order)
@@ -139,5 +142,5 @@ def reduce_outcomes(
 
     analysis = StretchAnalysis(settings, scan.outcome_aligner, cohort)
     found = scan.run_on_outcomes("outcomes", list(map(read, range(len(pieces)))), stretch, analysis)
-    filtered = found.table("filtered", pl.Schema({"outcome": pl.String}))["outcome"]
+    filtered = found.table("filtered", _FILTERED)["outcome"]
     return found.lazy("reduced", REDUCED), filtered.unique().to_list()

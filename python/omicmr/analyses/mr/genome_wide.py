@@ -8,17 +8,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from omicmr import _core
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.io.sumstats import DROPPED_SCHEMA
 from omicmr.methods.classical.sensitivity import liability_sizes
 from omicmr.methods.error_correlation import has_null_variants
-from omicmr.scan.aligning import Destination, SiteMatcher, Unused, named_losses
+from omicmr.scan.aligning import Aligner, Unused
 from omicmr.scan.locus import MAX_LISTED_APART
-from omicmr.store.store import Piece
+from omicmr.store.store import Piece, Rows
 from omicmr.store.tiles import Cells, run_starts
-from omicmr.studies.reference import NOWHERE, Reference
-from omicmr.studies.study import Study, Trait
+from omicmr.studies.reference import Reference
+from omicmr.studies.study import PlacedRows, Study, Trait
 
 _ROWS_AT_ONCE = 8_000_000
 # Null variants are so many, in at most so many bins of 2^18 bases. A bin with this |z| in it is not null.
@@ -106,7 +107,10 @@ class GenomeWideStudy:
         study, numbers, parts = self.study, np.full(len(self.study.store.series), -1), []
         for number, trait in enumerate(traits):
             numbers[list(trait.series)] = number
-        names = [trait.name for trait in traits]
+        names, aligner = (
+            [trait.name for trait in traits],
+            Aligner(Unused(), None, len(traits) > MAX_LISTED_APART),
+        )
         for batch in study.store.in_batches(
             np.flatnonzero(stretches & (numbers[study.series] >= 0)), _ROWS_AT_ONCE
         ):
@@ -114,15 +118,19 @@ class GenomeWideStudy:
                 wanted = np.ones(0, bool) if places is None else np.isin(placed.places, places)
                 if not len(cells := Cells.joined([choose(piece, wanted) for piece in placed.rows.pieces])):
                     continue
-                used = np.bincount(cells.site, minlength=len(placed.places)) > 0
+                used, site = np.unique(cells.site, return_inverse=True)
                 region = self.reference.scattered(placed.places[used], self._threads)
-                destination = Destination.of(region, Unused(), len(traits) > MAX_LISTED_APART)
-                matcher = SiteMatcher(
-                    placed._replace(places=np.where(used, placed.places, NOWHERE - 1)), destination
+                chosen = Rows(placed.rows.sites[used], [Piece.of(replace(cells, site=site), len(used))])
+                aligned, dropped = aligner(
+                    [PlacedRows(chosen, placed.places[used], placed.rules)], names, region
                 )
+                seen, gathered = _core.gather_exposures(aligned, self._threads)
                 rows = region.variants["row"].to_numpy()
-                parts += [replace(one.cells, site=rows[one.cells.site]) for one in matcher.align(cells)]
-                self.dropped.append(named_losses(matcher.lost, names))
+                for at, (variants, _, columns) in zip(
+                    np.flatnonzero(seen["is_usable"]), gathered, strict=True
+                ):
+                    parts.append(Cells(np.full(len(variants), at), rows[variants], *columns[:-1]))
+                self.dropped.append(dropped)
         cells = Cells.joined(parts)
         return cells.take(np.isfinite(cells.beta + cells.se))
 

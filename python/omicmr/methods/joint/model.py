@@ -103,8 +103,8 @@ def joint_model(
     for locus, (stack, effects, own_ld) in enumerate(zip(stacks, outcomes, lds, strict=True)):
         found = signals_of_stack(stack, own_ld, settings.exposure_z, threads)
         own = [(at, numbers[keys[at]], one.stored) for at, one in enumerate(found, len(n_signals))]
-        prepared = StretchExposures(own, {}, np.arange(len(own_ld)), others[locus])
-        reduced += prepared.reduce(effects, (locus, 0, len(own_ld)), settings, threads)
+        prepared = StretchExposures(own, {}, np.arange(len(own_ld)), others[locus], threads)
+        reduced += prepared.reduce(effects, (locus, 0, len(own_ld)), settings)
         n_signals += [one.n_signals for one in found]
     chi2_sum = sum(one.background * one.variants for one in reduced)
     background = background_of(chi2_sum, sum(one.variants for one in reduced), settings)

@@ -19,6 +19,8 @@ SWEEPS = 4_000
 Coding: TypeAlias = Sequence[tuple[int, int]]
 # By name, the columns of `signals`, `members`, `links`, `genes` and `pairs`. Each has `outcome`.
 Columns: TypeAlias = dict[str, dict[str, Any]]
+# The chromosome's number, and the range of the variants whose signals are a stretch's own.
+Owned: TypeAlias = tuple[int, int, int]
 _Stated: TypeAlias = tuple[list[float], list[float], list[list[float]], float, float, float, list[float]]
 
 
@@ -40,24 +42,31 @@ class StretchExposures:
     """
 
     def __init__(
-        self, exposures: Sequence[tuple[int, int, bytes]], coding: Mapping[int, Coding], names: Ints, ld: Ld
+        self,
+        exposures: Sequence[tuple[int, int, bytes]],
+        coding: Mapping[int, Coding],
+        names: Ints,
+        ld: Ld,
+        threads: int,
     ) -> None:
-        self._ld = ld
+        self._ld, self._threads = ld, threads
         self._kernel = _core.JointExposures(
-            ld, exposures, coding, names.astype(np.uint32), ld.ordered_positions
+            ld, exposures, coding, names.astype(np.uint32), ld.ordered_positions, threads
         )
 
-    def reduce(
-        self,
-        outcomes: Marginals,
-        owned: tuple[int, int, int],
-        settings: JointSettings,
-        threads: int,
-    ) -> list[Reduced]:
-        """`owned` is the chromosome's number, and the range of the variants whose signals are this stretch's own."""
+    def reduce(self, outcomes: Marginals, owned: Owned, settings: JointSettings) -> list[Reduced]:
         self._ld.require_same_variants(outcomes := outcomes.stacked())
         effects = outcomes.beta, outcomes.se, outcomes.sizes
-        return list(map(Reduced._make, self._kernel.reduce(self._ld, effects, owned, settings, threads)))
+        return list(
+            map(Reduced._make, self._kernel.reduce(self._ld, effects, owned, settings, self._threads))
+        )
+
+    def reduce_rows(
+        self, rows: object, numbers: list[int], owned: Owned, settings: JointSettings
+    ) -> tuple[list[Reduced], list[Any]]:
+        """Of some outcomes among a scan's `AlignedRows`, with the faults that the check of LD finds in them."""
+        reduced, faults = self._kernel.reduce_rows(self._ld, (rows, numbers), owned, settings, self._threads)
+        return list(map(Reduced._make, reduced)), faults
 
 
 def background_of(chi2_sum: float, variants: float, settings: JointSettings) -> float:

@@ -88,7 +88,10 @@ impl Reducer<'_> {
         let among = match near.is_empty() {
             true => None,
             false => {
-                let sizes: Vec<f64> = variants.iter().map(|&at| self.outcome.sizes[at]).collect();
+                let sizes: Vec<f64> = variants
+                    .iter()
+                    .map(|&at| self.outcome.effects.sizes[at])
+                    .collect();
                 Some(
                     StudyLd::new(&self.ld.take(&variants), &sizes)?
                         .among(&(0..count).collect::<Vec<_>>()),

@@ -1,6 +1,7 @@
 //! The exposures of a stretch, made ready for any number of outcomes.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::genome::is_within;
@@ -85,7 +86,7 @@ impl Exposures {
             }
         };
         let genes = exposures
-            .chunk_by(|a, b| a.gene == b.gene)
+            .par_chunk_by(|a, b| a.gene == b.gene)
             .map(gene)
             .collect();
         Exposures {

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use super::exposures::{Exposures, Prepared, Qtl};
+use rayon::prelude::*;
+
+use super::exposures::{Exposures, GeneExposures, Prepared, Qtl};
 use super::region::{MeasuredGene, OutcomeSignal, Pair, Place, Region, Shared};
 use crate::Result;
 use crate::error::require;
 use crate::ld::View;
-use crate::signals::{Candidate, Finder, Lead, Located, MARGIN, Trait};
+use crate::signals::{Candidate, Effects, Finder, Lead, Located, MARGIN, Trait};
 
 /// Of the outcome, within one signal's span.
 const MAX_SIGNALS: usize = 20;
@@ -17,6 +19,8 @@ const MIN_SHARED: f64 = 1e-5;
 const MIN_BLEND_R: f64 = 0.5;
 /// The prior SD of the correlation between the errors of an exposure and an outcome.
 const OVERLAP_SD: f64 = 0.3;
+/// Fewer are not worth another thread.
+const GENES_A_JOB: usize = 16;
 /// An extract is taken to be from variants as dense as HapMap 3's, in variants a base.
 const MIN_DENSITY: f64 = 4e-4;
 
@@ -32,11 +36,9 @@ pub struct Settings {
 
 #[derive(Clone, Copy)]
 pub struct Outcome<'a> {
-    /// NaN where it has no effect.
+    pub effects: Effects<'a>,
+    /// Their `scores`.
     pub z: &'a [f64],
-    /// Of a variant.
-    pub se: &'a dyn Fn(usize) -> f64,
-    pub sizes: &'a [f64],
 }
 
 /// The signals whose leads are among the variants `owned` are this region's own.
@@ -48,7 +50,7 @@ pub fn reduce(
     owned: Range<usize>,
     settings: Settings,
 ) -> Result<Region> {
-    let (Outcome { z, sizes, .. }, positions) = (outcome, &exposures.positions[..]);
+    let (z, sizes, positions) = (outcome.z, outcome.effects.sizes, &exposures.positions[..]);
     require(owned.end <= z.len(), || {
         "The exposures, the outcome and the LD must have the same variants.".into()
     })?;
@@ -94,21 +96,24 @@ pub fn reduce(
                 .max(MIN_DENSITY),
         }
     };
-    let mut genes = Vec::new();
-    for gene in &exposures.genes {
+    let measured = |gene: &GeneExposures| {
         let pairs = gene
             .exposures
             .iter()
             .filter_map(|one| reducer.pair(one).transpose());
-        let pairs: Vec<Pair> = pairs.collect::<Result<_>>()?;
-        if !pairs.is_empty() {
-            genes.push(MeasuredGene {
-                gene: gene.gene,
-                sites: gene.sites.clone(),
-                pairs,
-            });
-        }
-    }
+        Ok(MeasuredGene {
+            gene: gene.gene,
+            sites: gene.sites.clone(),
+            pairs: pairs.collect::<Result<_>>()?,
+        })
+    };
+    let genes = exposures
+        .genes
+        .par_iter()
+        .with_min_len(GENES_A_JOB)
+        .map(measured);
+    let mut genes: Vec<MeasuredGene> = genes.collect::<Result<_>>()?;
+    genes.retain(|gene| !gene.pairs.is_empty());
     Ok(Region {
         chromosome,
         extent: extent.map_or((1, 0), |(first, last)| (positions[first], positions[last])),
@@ -308,7 +313,7 @@ impl Reducer<'_> {
     pub(super) fn reach(&self, place: Candidate) -> f64 {
         match f64::from(place.scale) {
             sign if sign.is_infinite() => sign.signum(),
-            scale => scale / (self.outcome.se)(place.variant as usize),
+            scale => scale / self.outcome.effects.unit(place.variant as usize),
         }
     }
 

@@ -16,7 +16,7 @@ use super::{Ld, Source, View, select_signals};
 use crate::{Control, Result};
 
 /// Below this, a trait has no signal with which LD could disagree.
-const MIN_CHECKED_Z: f64 = 5.0;
+pub const MIN_CHECKED_Z: f64 = 5.0;
 /// The test of the whole takes this many of the strongest variants, and as many spread over the
 /// other strong ones, each with its proxies or else a few close partners.
 const SAMPLE: usize = 24;
@@ -39,7 +39,7 @@ const MIRROR_TOLERANCE: f64 = 0.25;
 const GENOTYPE_REACH: usize = 64;
 const MIN_CENTRE_Z: f64 = 4.0;
 /// Traits that read their rows of LD in one pass.
-const BATCH: usize = 64;
+pub const BATCH: usize = 64;
 
 /// One trait's z-scores, with NaN for an absent one, and its sample sizes, with NaN where unknown.
 pub struct Checked<'a> {
@@ -57,7 +57,7 @@ pub struct Fit {
     pub wrong_signs: usize,
 }
 
-const UNCHECKED: Fit = Fit {
+pub const UNCHECKED: Fit = Fit {
     mismatched: Vec::new(),
     fits: true,
     checked: 0,

@@ -330,14 +330,24 @@ impl<'a> Finder<'a> {
         if self.leads.is_empty() {
             return Cow::Borrowed(self.effects.z);
         }
-        let (mut left, mut noise) = (self.effects.z.to_vec(), vec![1.0; self.effects.z.len()]);
-        for lead in &self.leads {
-            for variant in lead.span.clone() {
-                left[variant] -= lead.effect * lead.r(variant);
-                noise[variant] += lead.noise(variant);
+        let mut left = self.effects.z.to_vec();
+        let mut leads: Vec<&Lead> = self.leads.iter().collect();
+        leads.sort_by_key(|lead| lead.span.start);
+        let mut leads = leads.into_iter().peekable();
+        while let Some(first) = leads.peek() {
+            // Of a run of spans that overlap.
+            let (start, mut noise) = (first.span.start, Vec::new());
+            while let Some(lead) = leads.next_if(|lead| lead.span.start <= start + noise.len()) {
+                noise.resize(noise.len().max(lead.span.end - start), 1.0);
+                let square = lead.effect.powi(2);
+                std::iter::zip(&mut left[lead.span.clone()], &lead.r)
+                    .for_each(|(left, r)| *left -= lead.effect * r);
+                std::iter::zip(&mut noise[lead.span.start - start..], &lead.errors)
+                    .for_each(|(noise, error)| *noise += square * error);
             }
+            std::iter::zip(&mut left[start..], noise)
+                .for_each(|(left, noise): (_, f64)| *left /= noise.sqrt());
         }
-        std::iter::zip(&mut left, noise).for_each(|(left, noise)| *left /= noise.sqrt());
         Cow::Owned(left)
     }
 }

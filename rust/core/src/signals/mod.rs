@@ -1,11 +1,13 @@
 //! A trait's signals: causal variants whose positions are uncertain, with their sizes and errors.
 
+mod effects;
 mod finder;
 mod misfit;
 
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
+pub use effects::{Effects, fill_sizes};
 pub use finder::{Finder, LD_CAUTION, LD_REACH, Lead, MARGIN, Trait};
 
 pub use misfit::misfit;
@@ -126,9 +128,29 @@ impl Finder<'_> {
 }
 
 impl Signals {
-    /// `se` turns z-scores into effects per allele, and `names` are the variants' numbers.
-    pub fn find(ld: &View, effects: Trait, se: &[f64], names: &[u32], min_z: f64) -> Result<Self> {
-        let finder = Finder::run(ld, effects, min_z, MAX_SIGNALS)?;
+    /// Of a trait that has effects at some `variants` of the LD. The LD's variants lie at
+    /// `positions`, and the signals know them by their `names`.
+    pub fn find(
+        ld: &View,
+        positions: &[i64],
+        names: &[u32],
+        variants: &[usize],
+        given: Effects,
+        min_z: f64,
+    ) -> Result<Self> {
+        let mut z = Vec::new();
+        given.scores(&mut z);
+        if !z.iter().any(|z| z.abs() >= min_z) {
+            return Ok(Signals::default());
+        }
+        let (ld, name) = (ld.take(variants), |at: usize| names[variants[at]]);
+        let positions: Vec<i64> = variants.iter().map(|&at| positions[at]).collect();
+        let effects = Trait {
+            z: &z,
+            sizes: given.sizes,
+            positions: &positions,
+        };
+        let finder = Finder::run(&ld, effects, min_z, MAX_SIGNALS)?;
         let window = effects.z.len().max(MIN_WINDOW) as f64;
         let signal = |lead: &Lead| {
             let Located {
@@ -137,9 +159,9 @@ impl Signals {
             } = finder.locate(lead);
             let total = log_sum_exp(places.iter().map(|place| place.1));
             let candidate = |&(at, log, sign): &(usize, f64, f64)| Candidate {
-                variant: names[at],
+                variant: name(at),
                 probability: (log - total).exp().max(1e-30) as f32,
-                scale: (sign * se[at]) as f32,
+                scale: (sign * given.unit(at)) as f32,
             };
             let shrinkage = SIGNAL_SCALE.powi(2) / (1.0 + SIGNAL_SCALE.powi(2));
             let log_bf =
@@ -172,7 +194,7 @@ impl Signals {
             .step_by(step)
             .filter(|&at| !effects.z[at].is_nan());
         let left = finder.residuals();
-        let residuals: Vec<_> = kept.map(|at| (names[at], left[at] as f32)).collect();
+        let residuals: Vec<_> = kept.map(|at| (name(at), left[at] as f32)).collect();
         let ld_score = first
             .span
             .clone()
