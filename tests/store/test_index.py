@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import omicmr
@@ -288,3 +289,21 @@ def test_a_released_store_is_read_scanned_and_extended(shared, tmp_path):
     store = shutil.copytree(folder / "proteins", tmp_path / "store", copy_function=shutil.copyfile)
     store.chmod(0o755)
     assert len(omicmr.index(rows.assign(trait="new")[:100], out=store).traits) == 31
+
+
+@pytest.mark.parametrize("name", ["sites-00000.parquet", "rows-00000.parquet"])
+def test_a_changed_header_of_a_page_is_refused_or_changes_nothing(store, name):
+    """No checksum covers these headers."""
+    (path,), expected = store.rglob(name), rows_of(store)
+    whole, group, n_refused = path.read_bytes(), pq.read_metadata(path).row_group(0), 0
+    columns = [group.column(number) for number in range(group.num_columns)]
+    starts = [at for one in columns for at in (one.dictionary_page_offset, one.data_page_offset) if at]
+    places = [(start + at, 1 << bit) for start in starts for at in range(32) for bit in range(8)]
+    for at, mask in np.random.default_rng(1).permutation(places)[:100].tolist():
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ mask]) + whole[at + 1 :])
+        try:
+            pd.testing.assert_frame_equal(rows_of(store), expected)
+        except omicmr.InputError as error:
+            assert "damaged" in str(error)
+            n_refused += 1
+    assert n_refused > 20

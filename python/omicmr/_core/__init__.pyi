@@ -13,6 +13,7 @@ from omicmr._core.runtime import __version__ as __version__
 from omicmr._core.scan import *
 from omicmr._core.signals import *
 from omicmr._core.sparse import *
+from omicmr._core.store import *
 from omicmr._core.subsets import *
 from omicmr._core.susie import *
 from omicmr._core.text import *

@@ -14,6 +14,7 @@ from typing import IO
 import polars as pl
 
 from omicmr.io.atomic import writing_to
+from omicmr.store.store import Page
 from omicmr.store.tiles import Tile
 
 # Rows that are held in memory take about 40 bytes each, and up to 150 if they share no variants.
@@ -32,9 +33,6 @@ class ScratchShelf:
         self.rows_seen, self._held_rows = 0, HELD_ROWS if held_rows is None else held_rows
         self._group = lru_cache(_DECODED_GROUPS)(self._read_group)
 
-    def add_page(self, page: pl.DataFrame) -> int:
-        return self.add_pages(page, [(0, page.height)])[0]
-
     def add_pages(self, sites: pl.DataFrame, spans: list[tuple[int, int]]) -> range:
         """Their numbers. Small pages that follow one another are written together."""
         first = 0
@@ -51,11 +49,12 @@ class ScratchShelf:
         is_held = self.rows_seen <= self._held_rows
         self._tiles += tiles if is_held else self._write(pickle.dumps(tile, 5) for tile in tiles)
 
-    def page(self, number: int) -> pl.DataFrame:
+    def page(self, number: int) -> Page:
         held, start, length = self._pages[number]
-        return (self._group(*held) if isinstance(held, tuple) else held).slice(start, length)
+        sites = (self._group(*held) if isinstance(held, tuple) else held).slice(start, length)
+        return Page((self, number), sites.get_column("eaf").to_numpy(), lambda: sites)
 
-    def tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
+    def tile(self, number: int, page: Page, with_p: bool) -> Tile:
         held = self._tiles[number]
         tile: Tile = pickle.loads(self._read(*held)) if isinstance(held, tuple) else held
         return tile if with_p else replace(tile, neg_log10_p=None)

@@ -6,23 +6,24 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from omicmr import _core
 from omicmr.base.errors import InputError
 from omicmr.base.types import Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
-from omicmr.store.store import InputFile, Segment, Series, Store
+from omicmr.store.store import InputFile, Page, Segment, Series, Store
 from omicmr.store.tiles import (
     BIN_BITS,
     CHROMOSOME_BITS,
     MAX_TILE_ROWS,
+    PAGE_COLUMNS,
     STRETCH,
     Stretches,
     Tile,
@@ -34,11 +35,10 @@ from omicmr.store.tiles import (
 MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _JOINED_BITS, _SPARSE_ROWS = 3, 50_000
-# So many last bits of a value are rounded off before it is divided, and again once it has been multiplied back.
-# That undoes the rounding in between, so that variants in perfect LD stay tied as they are in their file.
-_SE_BITS, _MAF_BITS = 2, 5
-_NEAR_HALF = 0.12
 _OPEN_FOOTERS = 8
+_POSITIONS = ("pos", "ignored_pos")
+# Pages whose files have the same bytes in these columns have the same sites.
+_TELLING = [name for name in PAGE_COLUMNS if name != "eaf"]
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
 _NEVER_NULL = ("series", "site", "beta", "se_ratio")
 _FLOATS = ("beta", "se_ratio", "maf_ratio", "n", "neg_log10_p")
@@ -136,8 +136,6 @@ def reading_store(path: Path) -> Iterator[None]:
 
 
 class _ParquetShelf:
-    """Files are opened for each read, so that no number of them can exhaust the process's handles."""
-
     def __init__(
         self,
         folder: Path,
@@ -153,73 +151,42 @@ class _ParquetShelf:
             series_n,
         )
         self._starts = np.searchsorted(stretches["tile"], np.arange(tiles.height + 1))
-        self._footer = lru_cache(_OPEN_FOOTERS)(self._read_footer)
+        self._shard = lru_cache(_OPEN_FOOTERS)(self._open_shard)
 
-    def page(self, number: int) -> pl.DataFrame:
-        return pl.DataFrame(self._read(f"sites-{number >> 32:05}.parquet", number & 0xFFFFFFFF, None))
+    def page(self, number: int) -> Page:
+        name, group = f"sites-{number >> 32:05}.parquet", number & 0xFFFFFFFF
+        with self._reading(name) as shard:
+            signature, se, eaf = shard.page(group, _TELLING)
+        return Page(signature, eaf, cache(partial(self._sites, name, group, eaf)), se)
 
-    def tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
+    def tile(self, number: int, page: Page, with_p: bool) -> Tile:
         entry, own = _TileEntry(*self._tiles.row(number)), slice(*self._starts[number : number + 2])
-        wanted = {"site": not entry.is_dense, "maf_ratio": entry.has_eaf, "n": entry.has_n}
-        wanted |= {"beta": True, "se_ratio": True, "neg_log10_p": entry.has_p and with_p}
-        names = [name for name, is_wanted in wanted.items() if is_wanted]
-        table = self._read(f"rows-{entry.shard:05}.parquet", entry.rows_group, names)
-        columns = {name: pl.Series(table[name]).to_numpy() for name in names}
-        site, site_eaf = columns.get("site"), page["eaf"].to_numpy()
-
-        def by_row(of_sites: Any) -> Any:
-            return of_sites if site is None else of_sites[site]
-
-        shape, eaf = (-1, page.height) if site is None else (-1,), None
-        se = _rounded(columns["se_ratio"].reshape(shape) * by_row(page["se"].to_numpy()), _SE_BITS).ravel()
-        if entry.has_eaf:
-            is_major = site_eaf > 0.5
-            minor = _rounded(
-                columns["maf_ratio"].reshape(shape) * by_row(_minor_frequencies(site_eaf)), _MAF_BITS
-            )
-            eaf = minor * by_row(np.where(is_major, -1.0, 1.0))
-            eaf += by_row(is_major.astype(float))
-            # Alignment compares frequencies near a half with round numbers, which must stay round.
-            near = ..., np.flatnonzero(by_row(np.abs(site_eaf - 0.5) < _NEAR_HALF))
-            eaf[near] = eaf[near].round(6)
-            eaf = eaf.clip(0, 1, out=eaf).ravel()
-        by_series = (
-            self._series[own].astype(np.int64),
-            self._counts[own].astype(np.int64),
-            self._series_n[own],
-        )
-        return Tile(
-            *by_series,
-            site,
-            columns["beta"],
-            se,
-            eaf,
-            columns.get("n"),
-            columns.get("neg_log10_p"),
-        )
+        wanted = not entry.is_dense, entry.has_eaf, entry.has_n, entry.has_p and with_p
+        with self._reading(f"rows-{entry.shard:05}.parquet") as shard:
+            columns = shard.tile(entry.rows_group, (page.se, page.eaf), wanted)
+        series, counts = (column[own].astype(np.int64) for column in (self._series, self._counts))
+        return Tile(series, counts, self._series_n[own], *columns)
 
     def close(self) -> None:
-        self._footer.cache_clear()
+        self._shard.cache_clear()
 
-    def _read_footer(self, name: str) -> Any:
-        import pyarrow.parquet as pq
+    def _sites(self, name: str, group: int, eaf: Floats) -> pl.DataFrame:
+        def column(own: str) -> pl.Series:
+            if own in _POSITIONS:
+                return pl.Series(shard.positions(group, own), nan_to_null=True).cast(pl.Int64)
+            return pl.Series(eaf if own == "eaf" else shard.text(group, own), nan_to_null=True)
 
+        with self._reading(name) as shard:
+            return pl.DataFrame({own: column(own) for own in PAGE_COLUMNS})
+
+    def _open_shard(self, name: str) -> _core.Shard:
         _require_unchanged(self._folder / name, self._fingerprints[name])
-        with (self._folder / name).open("rb") as file:
-            return pq.read_metadata(file)
+        return _core.Shard(self._folder / name)
 
-    def _read(self, name: str, group: int, columns: list[str] | None) -> Any:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        with reading_store(self._folder / name), pa.OSFile(str(self._folder / name)) as file:
-            opened = pq.ParquetFile(
-                file, metadata=self._footer(name), page_checksum_verification=True, pre_buffer=False
-            )
-            table = opened.read_row_group(group, columns, use_threads=False)
-            if table.num_rows != opened.metadata.row_group(group).num_rows:
-                raise OSError("a row group is cut short")
-            return table
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[_core.Shard]:
+        with reading_store(self._folder / name):
+            yield self._shard(name)
 
 
 def _shards(store: Store) -> list[list[Ints]]:
@@ -327,29 +294,17 @@ def _without_weak_p(tile: Tile) -> Tile:
 
 
 def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
-    """Traits that share a variant have nearly proportional errors and frequencies there, so ratios pack best."""
     site = (
         np.tile(np.arange(page.height, dtype=np.int32), len(tile.series)) if tile.site is None else tile.site
     )
-    maf_ratio = None
-    if tile.eaf is not None:
-        site_eaf = page["eaf"].to_numpy()
-        minor = np.where((site_eaf > 0.5)[site], 1 - tile.eaf, tile.eaf)
-        ratio = _rounded(minor.astype(np.float32), _MAF_BITS) / _minor_frequencies(site_eaf)[site]
-        maf_ratio = _rounded(ratio, _MAF_BITS - 2)
+    bases = page["se"].to_numpy(), page["eaf"].to_numpy()
     with np.errstate(all="ignore"):
-        columns = (
-            tile.beta,
-            _rounded(tile.se.astype(np.float32), _SE_BITS) / page["se"].to_numpy()[site],
-            maf_ratio,
-            tile.n,
-            tile.neg_log10_p,
-        )
+        columns = tile.beta, *_core.stored_ratios(bases, site, tile.se, tile.eaf), tile.n, tile.neg_log10_p
         single = {
             name: None if column is None else column.astype(np.float32)
             for name, column in zip(_FLOATS, columns, strict=True)
         }
-        se = single["se_ratio"] * page["se"].to_numpy()[site]
+        se = single["se_ratio"] * bases[0][site]
     series = np.repeat(tile.series.astype(np.int32), tile.counts)
     if len(
         wrong := np.flatnonzero(
@@ -367,20 +322,6 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
         for name, column in single.items()
     }
     return pl.DataFrame({"series": series, "site": site, **values})
-
-
-def _rounded(single: NDArray[np.float32], n_bits: int) -> NDArray[np.float32]:
-    """In place."""
-    bits = single.view(np.uint32)
-    bits += np.uint32(1 << n_bits - 1)
-    bits &= ~np.uint32((1 << n_bits) - 1)
-    return single
-
-
-def _minor_frequencies(site_eaf: Floats) -> NDArray[np.float32]:
-    """1 where a site has none to divide by."""
-    minor = np.minimum(site_eaf, 1 - site_eaf)
-    return np.where(minor > 1e-30, minor, 1.0).astype(np.float32)
 
 
 def _fingerprint(path: Path) -> Fingerprint:

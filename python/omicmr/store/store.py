@@ -1,19 +1,19 @@
 """Summary statistics that have been read and checked, to be asked for by trait and position."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.builds import Build
 from omicmr.data.intervals import Interval
 from omicmr.io.sumstats import SCHEMA, Origin, ReadOptions, require_columns
 from omicmr.store.tiles import (
-    PAGE_COLUMNS,
     STRETCH,
     VALUE_COLUMNS,
     Cells,
@@ -86,11 +86,25 @@ class Series(NamedTuple):
     trait: str
 
 
+class Page(NamedTuple):
+    """
+    Attributes:
+        signature: Pages that have the same one have the same sites, as those of a biobank's segments often do.
+        sites: Decodes them, with `eaf`.
+        se: What its tiles' standard errors are stored relative to, if they are.
+    """
+
+    signature: Hashable
+    eaf: Floats
+    sites: Callable[[], pl.DataFrame]
+    se: NDArray[np.float32] = np.empty(0, np.float32)
+
+
 class Shelf(Protocol):
     """Where pages and tiles lie. Any thread may read them."""
 
-    def page(self, number: int) -> pl.DataFrame: ...
-    def tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile: ...
+    def page(self, number: int) -> Page: ...
+    def tile(self, number: int, page: Page, with_p: bool) -> Tile: ...
     def close(self) -> None: ...
 
 
@@ -234,7 +248,7 @@ class Store:
         users: dict[tuple[int, int], list[int]] = {}
         for tile in tiles.tolist():
             users.setdefault(self._page_of[tile], []).append(tile)
-        return ((np.array(own), self._page(*page)[0]) for page, own in users.items())
+        return ((np.array(own), self._page(*page).sites()) for page, own in users.items())
 
     def read(self, which: Ints, with_p: bool = True) -> Rows:
         """Some stretches, of which there must be one. The pieces are in order of position within a chromosome."""
@@ -242,21 +256,23 @@ class Store:
         starts = run_starts(stretches["tile"])
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
         numbers = [int(group["tile"][0]) for group in groups]
-        pages = {page: self._page(*page) for page in dict.fromkeys(self._page_of[tile] for tile in numbers)}
-        sites = pl.concat([_sites_of(page) for page, _ in pages.values()], rechunk=True)
+        pages = [self._page(*self._page_of[tile]) for tile in numbers]
+        distinct: dict[Hashable, Page] = {}
+        for page in pages:
+            distinct.setdefault(page.signature, page)
+        sites = pl.concat([page.sites() for page in distinct.values()], rechunk=True)
         codes = np.arange(sites.height)
-        if self._pages_overlap(numbers, groups):
+        if self._pages_overlap(numbers, pages, groups):
             codes, first_rows = factorise(site_keys(sites))
             sites = sites[first_rows]
-        ends = np.cumsum([page.height for page, _ in pages.values()])
-        codes_of = dict(zip(pages, np.split(codes, ends[:-1]), strict=True))
+        ends = np.cumsum([len(page.eaf) for page in distinct.values()])
+        codes_of = dict(zip(distinct, np.split(codes, ends[:-1]), strict=True))
         pieces = []
-        for number, group in zip(numbers, groups, strict=True):
-            page, site_eaf = pages[self._page_of[number]]
+        for number, page, group in zip(numbers, pages, groups, strict=True):
             tile = self._tile(number, page, with_p)
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
-            pieces.append(Piece(tile, codes_of[self._page_of[number]], site_eaf))
+            pieces.append(Piece(tile, codes_of[page.signature], page.eaf))
         return Rows(sites, pieces)
 
     def in_batches(self, which: Ints, max_rows: int) -> Iterator[Ints]:
@@ -267,22 +283,20 @@ class Store:
             before = (np.cumsum(counts, dtype=np.int64) - counts)[starts]
             yield from np.split(which, starts[run_starts(before // max_rows)][1:])
 
-    def _pages_overlap(self, tiles: list[int], groups: list[Stretches]) -> bool:
+    def _pages_overlap(self, tiles: list[int], pages: list[Page], groups: list[Stretches]) -> bool:
         """Whether two pages may have a site in common. `groups` are the tiles' stretches, by first position."""
-        reaches: dict[str | None, tuple[tuple[int, int], int]] = {}
-        for tile, group in zip(tiles, groups, strict=True):
-            page, chrom = self._page_of[tile], self._chrom_of[tile]
-            other, last = reaches.get(chrom, (page, 0))
-            if other != page and last >= group["first"].min():
+        reaches: dict[str | None, tuple[Hashable, int]] = {}
+        for tile, page, group in zip(tiles, pages, groups, strict=True):
+            other, last = reaches.get(chrom := self._chrom_of[tile], (page.signature, 0))
+            if other != page.signature and last >= group["first"].min():
                 return True
-            reaches[chrom] = page, max(last, group["last"].max())
+            reaches[chrom] = page.signature, max(last, group["last"].max())
         return False
 
-    def _read_page(self, segment: int, number: int) -> tuple[pl.DataFrame, Floats]:
-        page = self.segments[segment].shelf.page(number)
-        return page, page.get_column("eaf").to_numpy()
+    def _read_page(self, segment: int, number: int) -> Page:
+        return self.segments[segment].shelf.page(number)
 
-    def _tile(self, number: int, page: pl.DataFrame, with_p: bool) -> Tile:
+    def _tile(self, number: int, page: Page, with_p: bool) -> Tile:
         segment = self._page_of[number][0]
         first_tile, first_series = self._starts[segment]
         tile: Tile = self.segments[segment].shelf.tile(number - first_tile, page, with_p)
@@ -291,8 +305,3 @@ class Store:
             return tile
         n = None if tile.n is None else np.nan_to_num(tile.n, nan=self._sample_size)
         return replace(tile, n=n, series_n=np.nan_to_num(tile.series_n, nan=self._sample_size))
-
-
-def _sites_of(page: pl.DataFrame) -> pl.DataFrame:
-    """A shelf may keep more in a page."""
-    return page if tuple(page.columns) == PAGE_COLUMNS else page[list(PAGE_COLUMNS)]

@@ -15,11 +15,17 @@ mod runtime;
 mod scan;
 mod signals;
 mod sparse;
+mod store;
 mod subsets;
 mod susie;
 mod text;
 
 use pyo3::prelude::*;
+
+/// glibc gives a tile's memory back to the system at once, and faulting it in again costs more than decoding it.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -37,6 +43,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     susie::register(module)?;
     joint::register(module)?;
     scan::register(module)?;
+    store::register(module)?;
     signals::register(module)?;
     grid::register(module)?;
     robust::register(module)?;

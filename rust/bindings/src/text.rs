@@ -16,10 +16,10 @@ type Block = (Vec<Py<PyAny>>, usize, Vec<usize>);
 
 /// A column of text, which polars takes through Arrow's C interface without a copy.
 #[pyclass(frozen)]
-struct ArrowText(ArrayData);
+pub struct ArrowText(ArrayData);
 
 impl ArrowText {
-    fn new(text: TextColumn) -> Self {
+    pub fn new(text: TextColumn) -> Self {
         let rows = text.views.len();
         let present = (!text.missing_rows.is_empty()).then(|| {
             let mut present = BooleanBufferBuilder::new(rows);
@@ -38,7 +38,7 @@ impl ArrowText {
             .buffers(buffers)
             .nulls(present);
         // SAFETY: `TextColumn` writes a view for each row, whose text is inline or in its one buffer,
-        // and the parser cuts cells only at ASCII bytes of a block that it has checked to be UTF-8.
+        // and is UTF-8: a shard checks each cell, and the parser cuts a checked block at ASCII bytes.
         ArrowText(unsafe { data.build_unchecked() })
     }
 }

@@ -20,6 +20,7 @@ pub mod simd;
 pub mod sparse;
 pub mod special;
 pub mod spectrum;
+pub mod store;
 mod stored;
 pub mod subsets;
 pub mod susie;

@@ -29,7 +29,7 @@ pub struct TextColumn {
 }
 
 impl TextColumn {
-    pub(super) fn with_capacity(rows: usize) -> Self {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
         Self {
             views: Vec::with_capacity(rows),
             ..Self::default()
@@ -38,7 +38,7 @@ impl TextColumn {
 
     /// Adds the first `length` bytes of `text`. What follows them only makes the load quicker.
     #[inline(always)]
-    pub(super) fn push(&mut self, text: &[u8], length: usize) {
+    pub(crate) fn push(&mut self, text: &[u8], length: usize) {
         let bytes = match text.first_chunk() {
             Some(&window) => u128::from_le_bytes(window),
             None => padded(text),
@@ -53,7 +53,7 @@ impl TextColumn {
         self.views.push(length as u128 | content << 32);
     }
 
-    pub(super) fn push_missing(&mut self) {
+    pub(crate) fn push_missing(&mut self) {
         self.missing_rows.push(self.views.len() as u32);
         self.views.push(0);
     }
