@@ -37,9 +37,8 @@ def group_by_region(
         own, in_wider = count(interval), count(wider)
         largest = max(largest, own)
         limit = max(largest, min(scale * MAX_SPREAD * largest, MAX_CALLS / people))
-        is_apart = (
-            interval.chrom != hull.chrom or in_wider - in_hull - own > _MAX_GAP * largest or source in held
-        )
+        gap = in_wider - in_hull - own
+        is_apart = interval.chrom != hull.chrom or gap > scale * _MAX_GAP * largest or source in held
         is_full = len(held) == scale * MAX_EXPOSURES or len(held) * largest > scale * MAX_EFFECTS
         if is_apart or is_full or in_wider > limit:
             starts.append(at)

@@ -327,11 +327,7 @@ impl Panel {
     /// Symmetric to the last bit in the two variants, and odd in each one's choice of allele.
     #[inline(always)]
     fn centre(&self, first: usize, second: usize, sums: PairSums) -> f64 {
-        let mean = |variant: usize| {
-            let Summary { sum, missing, .. } = self.summaries[variant];
-            f64::from(sum) / (self.cohort.size() - missing as usize).max(1) as f64
-        };
-        let (a, b) = (mean(first), mean(second));
+        let (a, b) = (self.summaries[first].offset, self.summaries[second].offset);
         sums.product as f64 - (a * sums.second as f64 + b * sums.first as f64)
             + a * b * sums.people as f64
     }

@@ -14,6 +14,8 @@ pub struct Summary {
     pub missing: u32,
     /// Σ(count - 1), for hard calls.
     pub(super) sum: i32,
+    /// The mean of count - 1, which unlike `mean` is exactly odd in the choice of allele.
+    pub(super) offset: f64,
 }
 
 impl Summary {
@@ -52,6 +54,7 @@ pub(super) fn summarise(simd: impl Simd, row: &Row, cohort: &Cohort) -> Summary 
                 squares: (called * squares - sum * sum) as f64 / divisor,
                 missing: missing as u32,
                 sum: sum as i32,
+                offset: sum as f64 / divisor,
             }
         }
         Row::Dosages(dosages) => {
@@ -70,7 +73,7 @@ pub(super) fn summarise(simd: impl Simd, row: &Row, cohort: &Cohort) -> Summary 
                 mean,
                 squares: squares.unwrap_or(0.0),
                 missing: missing as u32,
-                sum: 0,
+                ..Summary::default()
             }
         }
     }

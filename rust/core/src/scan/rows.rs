@@ -3,6 +3,11 @@
 use std::ops::Range;
 
 use super::tiles::{BY_ROW, Matched, Numbers, Piece};
+use crate::dispatch;
+use crate::simd::Path;
+
+/// Where runs are shorter than this on average, it is quicker to copy site by site.
+const MIN_RUN: usize = 8;
 
 #[derive(Clone, Copy)]
 pub enum Column {
@@ -21,6 +26,8 @@ pub(super) struct Mapped<'a> {
     /// Past the region's variants for a site that has none.
     variant: Vec<u32>,
     sign: Vec<f64>,
+    /// The sites whose variants follow one another, which can be copied with vector instructions.
+    runs: Vec<Range<usize>>,
 }
 
 pub(super) struct Stretch {
@@ -63,10 +70,12 @@ impl<'a> Rows<'a> {
                     });
                 }
                 let codes = || piece.codes.iter().map(|&code| code as usize);
+                let variant: Vec<u32> = codes().map(|code| matched.variant[code] as u32).collect();
                 rows.pieces.push(Mapped {
                     piece,
                     matched,
-                    variant: codes().map(|code| matched.variant[code] as u32).collect(),
+                    runs: runs(&variant, variants),
+                    variant,
                     sign: codes().map(|code| matched.sign[code]).collect(),
                 });
             }
@@ -153,14 +162,19 @@ impl<'a> Rows<'a> {
     pub fn strays(&self, bounds: &[[i64; 2]], sites: usize, list_once: bool) -> Strays {
         let (mut is_repeated, mut lost) = (vec![false; self.variants], Vec::new());
         let (mut holder, mut is_listed) = (vec![usize::MAX; self.variants], vec![false; sites]);
+        let mut last_lost = 0..0;
         for (number, &[first, last]) in bounds.iter().enumerate() {
-            if list_once
-                && number > 0
+            if number > 0
                 && bounds[number - 1] == [first, last]
                 && self.have_same_sites(number - 1, number)
             {
+                for at in last_lost.clone().filter(|_| !list_once) {
+                    let (_, code) = lost[at];
+                    lost.push((number, code));
+                }
                 continue;
             }
+            let before = lost.len();
             for (mapped, stretch) in self.of(number) {
                 mapped.piece.visit(&stretch.rows, |_, site| {
                     let variant = mapped.variant[site] as usize;
@@ -176,6 +190,7 @@ impl<'a> Rows<'a> {
                     }
                 });
             }
+            last_lost = before..lost.len();
         }
         Strays { is_repeated, lost }
     }
@@ -216,14 +231,45 @@ impl Mapped<'_> {
         out: &mut [f64],
         turned: impl Fn(f64, f64) -> f64,
     ) {
-        let signs = &self.sign[..self.variant.len()];
         match values {
-            Numbers::Single(values) => self.put(rows, out, |row, site| {
-                turned(values[row].into(), signs[site])
-            }),
-            Numbers::Double(values) => {
-                self.put(rows, out, |row, site| turned(values[row], signs[site]))
-            }
+            Numbers::Single(values) => self.copy_of(rows, values, out, turned),
+            Numbers::Double(values) => self.copy_of(rows, values, out, turned),
         }
     }
+
+    #[inline(always)]
+    fn copy_of<T: Copy + Into<f64>>(
+        &self,
+        rows: &Range<usize>,
+        values: &[T],
+        out: &mut [f64],
+        turned: impl Fn(f64, f64) -> f64,
+    ) {
+        let signs = &self.sign[..self.variant.len()];
+        if self.piece.site.is_some() || self.runs.len() * MIN_RUN > signs.len() {
+            return self.put(rows, out, |row, site| {
+                turned(values[row].into(), signs[site])
+            });
+        }
+        let values = &values[rows.clone()];
+        dispatch!(Path::chosen(), |simd| for run in &self.runs {
+            let slots = &mut out[self.variant[run.start] as usize..];
+            let own = values[run.clone()].iter().zip(&signs[run.clone()]);
+            for (slot, (&value, &sign)) in slots.iter_mut().zip(own) {
+                *slot = turned(value.into(), sign);
+            }
+        })
+    }
+}
+
+/// Without the sites that have none of the region's `count` variants.
+fn runs(variants: &[u32], count: usize) -> Vec<Range<usize>> {
+    let runs = variants
+        .chunk_by(|&a, &b| a.checked_add(1) == Some(b))
+        .scan(0, |end, run| {
+            *end += run.len();
+            Some(*end - run.len()..*end)
+        });
+    runs.filter(|run| (variants[run.start] as usize) < count)
+        .collect()
 }
