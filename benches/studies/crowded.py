@@ -20,7 +20,7 @@ from omicmr.simulation.crowded_study import average_precision
 from tests.shared import SHARED
 
 # The model was developed on other seeds, with the LD of the MR-link example's exposure cohort.
-SEED = 2028
+SEED = 2029
 LD = {"mrlink": SHARED / "data/mrlink/outcome_cohort", "kg_chr20": SHARED / "data/kg_chr20/eur503"}
 WITH_CAUSES = list(VARIATIONS)[:7]
 
