@@ -20,7 +20,7 @@ impl Panel {
     pub fn called_correlation(&self, first: usize, second: usize) -> f64 {
         let [n, x, y, xx, yy, xy] = match (self.row(first), self.row(second)) {
             (Row::Calls(first), Row::Calls(second)) => dispatch!(self.path(), |_simd| {
-                called_moments(&first, &second, &self.cohort.mask)
+                called_moments(first, second, &self.cohort.mask)
             })
             .map(|sum| sum as f64),
             (Row::Dosages(first), Row::Dosages(second)) => {

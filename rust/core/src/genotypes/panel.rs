@@ -1,6 +1,5 @@
 //! Some variants in some people: their moments, and their products with each other and with traits.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
@@ -18,6 +17,8 @@ use crate::{Control, Result, dispatch};
 
 /// Variants that one thread takes at a time.
 pub(super) const SHARE: usize = 256;
+/// Targets whose dots are taken before any is centred. Those with missing calls are then read again.
+const CENTRED_AT_ONCE: usize = 32;
 
 /// A variant prepared for its products with many others.
 pub struct Probe {
@@ -155,7 +156,7 @@ impl Panel {
 
     pub fn probe(&self, variant: usize) -> Probe {
         let values = dispatch!(self.path, |_simd| match self.row(variant) {
-            Row::Calls(blocks) => ProbeValues::Calls(CallProbe::new(&blocks, &self.cohort.mask)),
+            Row::Calls(blocks) => ProbeValues::Calls(CallProbe::new(blocks, &self.cohort.mask)),
             row => ProbeValues::Centred(centred(&row, self.summaries[variant].mean, &self.cohort)),
         });
         Probe { variant, values }
@@ -182,15 +183,29 @@ impl Panel {
             self.float_products(&centred, targets, &mut products);
             return products;
         }
-        dispatch!(self.path, |_simd| {
-            let (tiles, rest) = targets.as_chunks::<4>();
-            for (at, tile) in tiles.iter().enumerate() {
-                self.call_products(&calls, tile, 4 * at, &mut products);
-            }
-            for (at, target) in rest.iter().enumerate() {
-                self.call_products(&calls, &[*target], 4 * tiles.len() + at, &mut products);
-            }
-        });
+        for (share, targets) in targets.chunks(CENTRED_AT_ONCE).enumerate() {
+            let first_row = share * CENTRED_AT_ONCE;
+            dispatch!(self.path, |_simd| {
+                let (tiles, rest) = targets.as_chunks::<4>();
+                for (at, tile) in tiles.iter().enumerate() {
+                    self.call_dots(&calls, tile, first_row + 4 * at, &mut products);
+                }
+                for (at, target) in rest.iter().enumerate() {
+                    let row = first_row + 4 * tiles.len() + at;
+                    self.call_dots(&calls, &[*target], row, &mut products);
+                }
+                for (mut column, &probe) in products.column_iter_mut().zip(&calls) {
+                    let dots = &mut column.as_mut_slice()[first_row..];
+                    for (dot, &target) in dots.iter_mut().zip(targets) {
+                        *dot = self.centre(
+                            probe.0,
+                            target,
+                            self.pair_sums(probe, target, *dot as i64),
+                        );
+                    }
+                }
+            });
+        }
         products
     }
 
@@ -231,9 +246,9 @@ impl Panel {
             return self.correlations(std::slice::from_ref(probe), &[target])[0].powi(2);
         };
         dispatch!(self.path, |_simd| {
-            let [[product]] = popcount::dots([calls], [&row]);
-            let sums = self.pair_sums((probe.variant, calls), (target, &row), product);
-            haplotype_r2(sums, calls.double_heterozygotes(&row))
+            let [[product]] = popcount::dots([calls], [row]);
+            let sums = self.pair_sums((probe.variant, calls), target, product);
+            haplotype_r2(sums, calls.double_heterozygotes(row))
         })
     }
 
@@ -265,9 +280,9 @@ impl Panel {
         }
     }
 
-    /// Fills the rows of `products` from `first_row` on, one for each target.
+    /// Fills the rows of `products` from `first_row` on with Σ(x - 1)(y - 1), one for each target.
     #[inline(always)]
-    fn call_products<const T: usize>(
+    fn call_dots<const T: usize>(
         &self,
         probes: &[(usize, &CallProbe)],
         targets: &[usize; T],
@@ -275,46 +290,41 @@ impl Panel {
         products: &mut DMatrix<f64>,
     ) {
         // Loops, since `map` on an array is not inlined into a vectorised kernel.
-        let mut held = [const { Cow::<[Block]>::Borrowed(&[]) }; T];
-        for (held, &target) in held.iter_mut().zip(targets) {
-            let Row::Calls(blocks) = self.row(target) else {
-                unreachable!("a probe and its targets come from one store")
-            };
-            *held = blocks;
-        }
         let mut rows: [&[Block]; T] = [&[]; T];
-        for (row, held) in rows.iter_mut().zip(&held) {
-            *row = held;
+        for (row, &target) in rows.iter_mut().zip(targets) {
+            *row = self.calls(target);
         }
         for (pair, probes) in probes.chunks(2).enumerate() {
             let dots = match probes {
                 [(_, first), (_, second)] => popcount::dots([first, second], rows),
                 _ => [popcount::dots([probes[0].1], rows)[0]; 2],
             };
-            for (p, &probe) in probes.iter().enumerate() {
-                for t in 0..T {
-                    let sums = self.pair_sums(probe, (targets[t], rows[t]), dots[p][t]);
-                    products[(first_row + t, 2 * pair + p)] =
-                        self.centre(probe.0, targets[t], sums);
+            for (p, dots) in dots[..probes.len()].iter().enumerate() {
+                let first = (2 * pair + p) * products.nrows() + first_row;
+                for (product, &dot) in products.as_mut_slice()[first..][..T].iter_mut().zip(dots) {
+                    *product = dot as f64;
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn pair_sums(
-        &self,
-        probe: (usize, &CallProbe),
-        target: (usize, &[Block]),
-        product: i64,
-    ) -> PairSums {
-        let (first, second) = (&self.summaries[probe.0], &self.summaries[target.0]);
+    fn calls(&self, variant: usize) -> &[Block] {
+        let Row::Calls(blocks) = self.row(variant) else {
+            unreachable!("a probe and its targets come from one store")
+        };
+        blocks
+    }
+
+    #[inline(always)]
+    fn pair_sums(&self, probe: (usize, &CallProbe), target: usize, product: i64) -> PairSums {
+        let (first, second) = (&self.summaries[probe.0], &self.summaries[target]);
         let (first_missing, second_missing) = (i64::from(first.missing), i64::from(second.missing));
         let complete = first_missing + second_missing == 0;
         let [own, other, both] = if complete {
             [0; 3]
         } else {
-            probe.1.overlap_with_missing(target.1)
+            probe.1.overlap_with_missing(self.calls(target))
         };
         PairSums {
             people: self.cohort.size() as i64 - first_missing - second_missing + both,

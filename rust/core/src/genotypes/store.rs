@@ -1,6 +1,5 @@
 //! Where genotypes lie: a mapped PLINK file or an array in memory.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
@@ -27,13 +26,15 @@ enum Values {
 
 pub struct Store {
     values: Values,
+    /// The last rows of calls, with room to read whole blocks of them.
+    padded_end: Vec<u8>,
     people: usize,
     variants: usize,
 }
 
 pub(super) enum Row<'a> {
     /// What lies past the last person is arbitrary, and a cohort's mask hides it.
-    Calls(Cow<'a, [Block]>),
+    Calls(&'a [Block]),
     Dosages(&'a [f32]),
 }
 
@@ -58,6 +59,7 @@ impl Store {
             )
         })?;
         Ok(Store {
+            padded_end: padded_end(&map, people),
             values: Values::Mapped(map),
             people,
             variants,
@@ -72,6 +74,7 @@ impl Store {
         })?;
         Ok(Store {
             variants: bytes.len() / people.div_ceil(4),
+            padded_end: padded_end(&bytes, people),
             values: Values::Packed(bytes),
             people,
         })
@@ -94,6 +97,7 @@ impl Store {
             let variants = counts.len() / people;
             return Ok(Store {
                 values: Values::Dosages(counts.to_vec()),
+                padded_end: Vec::new(),
                 people,
                 variants,
             });
@@ -176,15 +180,13 @@ impl Store {
         };
         let onward = &packed[row * self.people.div_ceil(4)..];
         let blocks = self.people.div_ceil(PEOPLE_PER_BLOCK);
-        // Reading on into the next row spares a copy for all but the last rows of the file.
-        Row::Calls(match onward.as_chunks().0.get(..blocks) {
-            Some(blocks) => Cow::Borrowed(blocks),
-            None => {
-                let mut copy = vec![[0; 64]; blocks];
-                copy.as_flattened_mut()[..onward.len()].copy_from_slice(onward);
-                Cow::Owned(copy)
-            }
-        })
+        // Reading on into the next row spares a copy.
+        Row::Calls(onward.as_chunks().0.get(..blocks).unwrap_or_else(|| {
+            let end = &self.padded_end;
+            &end[end.len() - size_of::<Block>() - onward.len()..]
+                .as_chunks()
+                .0[..blocks]
+        }))
     }
 
     /// Lets these rows of a large file leave the process's memory. They stay in the page cache.
@@ -203,4 +205,13 @@ impl Store {
             };
         }
     }
+}
+
+fn padded_end(packed: &[u8], people: usize) -> Vec<u8> {
+    let padded_row = people.div_ceil(PEOPLE_PER_BLOCK) * size_of::<Block>();
+    [
+        &packed[packed.len().saturating_sub(padded_row)..],
+        &[0; size_of::<Block>()],
+    ]
+    .concat()
 }
