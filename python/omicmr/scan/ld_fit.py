@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -31,27 +32,31 @@ def measure_drift(study: Study, threads: int) -> Drift:
     reference = study.reference
     if not reference.has_ld or reference.is_exact:
         return Drift()
-    by_file, aligner = (
-        defaultdict[str, list[tuple[Misfit, Misfit, Misfit]]](list),
-        Aligner(Unused(COMMON_MAF), None, True),
-    )
+    aligner = Aligner(Unused(COMMON_MAF), None, True)
     traits = {series: trait for trait in study.traits for series in trait.series}
-    distinct = []
-    for stretch, is_distinct in _strongest_loci(study):
+
+    def measure(stretch: int) -> tuple[Misfit, Misfit, Misfit] | None:
         lead, trait = int(study.lead[stretch]), traits[int(study.series[stretch])]
         region = reference.region(reference.interval(lead, lead).widened(_FLANK), threads)
         rows = read_traits(study, [trait], np.array([region.hull]), False).rows
         aligned = aligner(rows, [trait.name], region)[0]
         effects = stacked(aligned, np.zeros(1, np.int64), np.array([trait.binary]), threads)[0].traits(0)
-        if region.ld and effects.present.any():
-            by_frequency, doubting, trusting = misfits(effects, region.ld)
-            # A matrix's frequencies may be the exposures' own, and a filtered file lacks the rows that fit.
-            unknown = Misfit(np.nan, np.nan, np.nan)
-            by_signal = (unknown, unknown) if trait.significant_only else (doubting, trusting)
-            label = study.store.files[study.file[stretch]].label
-            by_file[label].append((by_frequency if reference.panel else unknown, *by_signal))
-            if is_distinct:
-                distinct.append(by_file[label][-1])
+        if not region.ld or not effects.present.any():
+            return None
+        by_frequency, doubting, trusting = misfits(effects, region.ld)
+        # A matrix's frequencies may be the exposures' own, and a filtered file lacks the rows that fit.
+        unknown = Misfit(np.nan, np.nan, np.nan)
+        by_signal = (unknown, unknown) if trait.significant_only else (doubting, trusting)
+        return by_frequency if reference.panel else unknown, *by_signal
+
+    is_distinct, by_file, distinct = dict(_strongest_loci(study)), defaultdict(list), []
+    # Published matrices are too large for two to be held at once.
+    with ThreadPoolExecutor(threads if reference.genotypes else 1) as pool:
+        for stretch, found in zip(is_distinct, pool.map(measure, is_distinct), strict=True):
+            if found:
+                by_file[study.store.files[study.file[stretch]].label].append(found)
+                if is_distinct[stretch]:
+                    distinct.append(found)
     # Files share the reference's error at one place, so together they count it once.
     if len(by_file) > 1 and distinct:
         by_file[listing(by_file, 2)] = distinct

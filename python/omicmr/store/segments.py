@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -157,7 +157,7 @@ class _ParquetShelf:
         name, group = f"sites-{number >> 32:05}.parquet", number & 0xFFFFFFFF
         with self._reading(name) as shard:
             signature, se, eaf = shard.page(group, _TELLING)
-        return Page(signature, eaf, cache(partial(self._sites, name, group, eaf)), se)
+        return Page(signature, eaf, partial(self._sites, name, group, eaf), se)
 
     def tile(self, number: int, page: Page, with_p: bool) -> Tile:
         entry, own = _TileEntry(*self._tiles.row(number)), slice(*self._starts[number : number + 2])

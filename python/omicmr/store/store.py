@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from operator import methodcaller
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -86,18 +87,19 @@ class Series(NamedTuple):
     trait: str
 
 
-class Page(NamedTuple):
+@dataclass(frozen=True)
+class Page:
     """
     Attributes:
-        signature: Pages that have the same one have the same sites, as those of a biobank's segments often do.
+        signature: Pages are equal if it is. They then have the same sites, as a biobank's segments often do.
         sites: Decodes them, with `eaf`.
         se: What its tiles' standard errors are stored relative to, if they are.
     """
 
     signature: Hashable
-    eaf: Floats
-    sites: Callable[[], pl.DataFrame]
-    se: NDArray[np.float32] = np.empty(0, np.float32)
+    eaf: Floats = field(compare=False)
+    sites: Callable[[], pl.DataFrame] = field(compare=False)
+    se: NDArray[np.float32] = field(compare=False, default_factory=lambda: np.empty(0, np.float32))
 
 
 class Shelf(Protocol):
@@ -223,6 +225,7 @@ class Store:
         self._page_of = list(zip(self.tiles["segment"], self.tiles["page"], strict=True))
         self._chrom_of = self.tiles["chrom"].to_list()
         self._page = lru_cache(_CACHED_PAGES)(self._read_page)
+        self._decoded = lru_cache(_CACHED_PAGES)(methodcaller("sites"))
         self._sample_size = sample_size
         for file in self.files if sample_size else ():
             file.filled += ["n"] * ("n" not in file.filled)
@@ -235,6 +238,7 @@ class Store:
 
     def close(self) -> None:
         self._page.cache_clear()
+        self._decoded.cache_clear()
         for segment in self.segments:
             segment.shelf.close()
 
@@ -248,7 +252,7 @@ class Store:
         users: dict[tuple[int, int], list[int]] = {}
         for tile in tiles.tolist():
             users.setdefault(self._page_of[tile], []).append(tile)
-        return ((np.array(own), self._page(*page).sites()) for page, own in users.items())
+        return ((np.array(own), self._sites([self._page(*page)])) for page, own in users.items())
 
     def read(self, which: Ints, with_p: bool = True) -> Rows:
         """Some stretches, of which there must be one. The pieces are in order of position within a chromosome."""
@@ -257,22 +261,20 @@ class Store:
         groups = sorted(np.split(stretches, starts[1:]), key=lambda group: group["first"].min())
         numbers = [int(group["tile"][0]) for group in groups]
         pages = [self._page(*self._page_of[tile]) for tile in numbers]
-        distinct: dict[Hashable, Page] = {}
-        for page in pages:
-            distinct.setdefault(page.signature, page)
-        sites = pl.concat([page.sites() for page in distinct.values()], rechunk=True)
+        distinct = list(dict.fromkeys(pages))
+        sites = self._sites(distinct)
         codes = np.arange(sites.height)
         if self._pages_overlap(numbers, pages, groups):
             codes, first_rows = factorise(site_keys(sites))
             sites = sites[first_rows]
-        ends = np.cumsum([len(page.eaf) for page in distinct.values()])
+        ends = np.cumsum([len(page.eaf) for page in distinct])
         codes_of = dict(zip(distinct, np.split(codes, ends[:-1]), strict=True))
         pieces = []
         for number, page, group in zip(numbers, pages, groups, strict=True):
             tile = self._tile(number, page, with_p)
             if len(group) < len(tile.series):
                 tile = tile.of(np.isin(tile.series, group["series"]))
-            pieces.append(Piece(tile, codes_of[page.signature], page.eaf))
+            pieces.append(Piece(tile, codes_of[page], page.eaf))
         return Rows(sites, pieces)
 
     def in_batches(self, which: Ints, max_rows: int) -> Iterator[Ints]:
@@ -285,13 +287,18 @@ class Store:
 
     def _pages_overlap(self, tiles: list[int], pages: list[Page], groups: list[Stretches]) -> bool:
         """Whether two pages may have a site in common. `groups` are the tiles' stretches, by first position."""
-        reaches: dict[str | None, tuple[Hashable, int]] = {}
+        reaches: dict[str | None, tuple[Page, int]] = {}
         for tile, page, group in zip(tiles, pages, groups, strict=True):
-            other, last = reaches.get(chrom := self._chrom_of[tile], (page.signature, 0))
-            if other != page.signature and last >= group["first"].min():
+            other, last = reaches.get(chrom := self._chrom_of[tile], (page, 0))
+            if other != page and last >= group["first"].min():
                 return True
-            reaches[chrom] = page.signature, max(last, group["last"].max())
+            reaches[chrom] = page, max(last, group["last"].max())
         return False
+
+    def _sites(self, pages: list[Page]) -> pl.DataFrame:
+        sites: pl.DataFrame = pl.concat([self._decoded(page) for page in pages], rechunk=True)
+        eaf = pl.Series("eaf", np.concatenate([page.eaf for page in pages]), nan_to_null=True)
+        return sites.with_columns(eaf)
 
     def _read_page(self, segment: int, number: int) -> Page:
         return self.segments[segment].shelf.page(number)

@@ -105,7 +105,7 @@ def reduce_outcomes(
     reference = scan.outcome_reference
     most = min(OWNED_VARIANTS, MAX_CALLS / reference.people / 2)
     # With its flanks, a stretch still has room for a whole unit of outcomes.
-    most = min(most, UNIT_CELLS / 2 / min(max(len(scan.outcomes), 1), UNIT_OUTCOMES))
+    most = min(most, 0.75 * UNIT_CELLS / min(max(len(scan.outcomes), 1), UNIT_OUTCOMES))
     if isinstance(reference.panel, PublishedLd):
         most = min(most, reference.panel.variants_at_once)
     runs = sorted(joined(scan.cover), key=position_order)

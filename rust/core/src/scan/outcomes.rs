@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::ld::View;
 use crate::ld::check::{Checked, Fit, MIN_CHECKED_Z, check};
-use crate::{Control, Result};
+use crate::simd::{Path, rare_places};
+use crate::{Control, Result, dispatch};
 
 /// A peak's variants are checked together, as far as this many bases from its strong ones.
 pub(super) const PEAK_FLANK: i64 = 500_000;
@@ -25,19 +26,9 @@ pub fn check_peaks(
     ld: &View,
     control: &Control,
 ) -> Result<Vec<Peak>> {
-    let is_strong = |beta: &f64, se: &f64| beta.abs() >= MIN_CHECKED_Z * se;
-    // Unlike a search, a count has vector instructions.
-    if beta
-        .iter()
-        .zip(se)
-        .filter(|(beta, se)| is_strong(beta, se))
-        .count()
-        == 0
-    {
-        return Ok(Vec::new());
-    }
-    let strong = (0..beta.len()).filter(|&at| is_strong(&beta[at], &se[at]));
-    let strong: Vec<i64> = strong.map(|at| positions[at]).collect();
+    let is_strong = |beta: f64, se: f64| beta.abs() >= MIN_CHECKED_Z * se;
+    let strong = dispatch!(Path::chosen(), |simd| rare_places(beta, se, is_strong));
+    let strong: Vec<i64> = strong.into_iter().map(|at| positions[at]).collect();
     let peak = |run: &[i64]| {
         let first = |position: i64| positions.partition_point(|&at| at < position);
         let variants = first(run[0] - PEAK_FLANK)..first(run[run.len() - 1] + PEAK_FLANK);

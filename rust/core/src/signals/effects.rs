@@ -54,7 +54,11 @@ fn unit(beta: f64, se: f64, size: f64) -> f64 {
 /// Gives the sample sizes that are unknown the median of the others.
 pub fn fill_sizes(sizes: &mut [f64]) {
     let is_known = |size: &f64| *size > 1.0;
-    if sizes.iter().filter(|size| is_known(size)).count() < sizes.len() {
+    let known = dispatch!(Path::chosen(), |simd| sizes
+        .iter()
+        .filter(|size| is_known(size))
+        .count());
+    if known < sizes.len() {
         let typical = median(&mut sizes.iter().copied().filter(is_known).collect::<Vec<_>>());
         let typical = if typical.is_nan() { COUNTLESS } else { typical };
         sizes

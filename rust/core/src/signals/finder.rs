@@ -6,12 +6,17 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::Result;
 use crate::error::require;
 use crate::ld::{Ld, MIN_OWN_SHARE, SamplingError, StudyLd, View, highest};
+use crate::simd::{Path, rare_places};
+use crate::{Result, dispatch};
 
 /// No LD is sought further than this many bases from a lead.
 pub const LD_REACH: i64 = 3_000_000;
+/// Most leads are chance, and are below genome-wide significance. Their LD is sought only so far,
+/// unless it goes on to half of that.
+const WEAK_REACH: i64 = 1_000_000;
+const WEAK_CHI2: f64 = 30.0;
 /// A span ends this far beyond the last partner in LD, or up to four times as far for a lead of
 /// over `MARGIN_CHI2`, which shows through weaker LD than a reference can resolve.
 pub const MARGIN: i64 = 250_000;
@@ -124,7 +129,8 @@ impl<'a> Finder<'a> {
             effects,
             leads: Vec::new(),
         };
-        let mut strong: Vec<usize> = (0..z.len()).filter(|&at| z[at].abs() >= min_z).collect();
+        let mut strong = dispatch!(Path::chosen(), |simd| rare_places(z, z, |z, _| z.abs()
+            >= min_z));
         strong.sort_by(|&a, &b| z[b].abs().total_cmp(&z[a].abs()));
         let mut searched: Vec<Range<usize>> = Vec::new();
         for variant in strong {
@@ -200,18 +206,18 @@ impl<'a> Finder<'a> {
         self.leads.insert(at, lead);
     }
 
-    fn within_reach(&self, range: &Range<usize>) -> Range<usize> {
+    fn within(&self, reach: i64, range: &Range<usize>) -> Range<usize> {
         let positions = self.effects.positions;
         let (low, high) = (
-            positions[range.start] - LD_REACH,
-            positions[range.end - 1] + LD_REACH,
+            positions[range.start] - reach,
+            positions[range.end - 1] + reach,
         );
         positions.partition_point(|&at| at < low)..positions.partition_point(|&at| at <= high)
     }
 
     /// The leads whose spans meet a range.
     pub fn reaching(&self, range: &Range<usize>) -> impl Iterator<Item = &Lead> + use<'_, 'a> {
-        let (near, range) = (self.within_reach(range), range.clone());
+        let (near, range) = (self.within(LD_REACH, range), range.clone());
         let first = self.leads.partition_point(|one| one.variant < near.start);
         self.leads[first..]
             .iter()
@@ -220,12 +226,17 @@ impl<'a> Finder<'a> {
     }
 
     fn lead(&self, variant: usize) -> Result<Lead> {
+        let is_weak = self.effects.z[variant].powi(2) < WEAK_CHI2;
+        self.lead_within(if is_weak { WEAK_REACH } else { LD_REACH }, variant)
+    }
+
+    fn lead_within(&self, reach: i64, variant: usize) -> Result<Lead> {
         let Trait {
             z,
             sizes,
             positions,
         } = self.effects;
-        let near: Vec<usize> = self.within_reach(&(variant..variant + 1)).collect();
+        let near: Vec<usize> = self.within(reach, &(variant..variant + 1)).collect();
         let row = self.ld.correlations(variant, &near);
         let least = (PARTNER_CHI2 * self.ld.error_variance()).min(0.5);
         let is_partner = |&(&other, r): &(&usize, &f64)| {
@@ -234,6 +245,11 @@ impl<'a> Finder<'a> {
         let mut partners = near.iter().zip(&row).filter(is_partner).map(|one| *one.0);
         let first = partners.next().unwrap_or(variant).min(variant);
         let last = partners.next_back().unwrap_or(first).max(variant);
+        let furthest =
+            (positions[variant] - positions[first]).max(positions[last] - positions[variant]);
+        if reach < LD_REACH && 2 * furthest > reach {
+            return self.lead_within(LD_REACH, variant);
+        }
         let margin = (MARGIN as f64 * (z[variant].powi(2) / MARGIN_CHI2).clamp(1.0, 4.0)) as i64;
         let start = near.partition_point(|&at| positions[at] < positions[first] - margin);
         let end = near.partition_point(|&at| positions[at] <= positions[last] + margin);

@@ -15,4 +15,4 @@ pub use padded::Padded;
 #[cfg(target_arch = "x86_64")]
 pub use path::{Avx2, Avx512};
 pub use path::{Path, Portable, Simd};
-pub use slices::{add_scaled, dot};
+pub use slices::{add_scaled, dot, rare_places};

@@ -35,6 +35,20 @@ pub fn add_scaled(simd: impl Simd, target: &mut [f64], scale: f64, source: &[f64
     }
 }
 
+/// The places at which two slices pass a test that few do. Unlike a search, a count has vector instructions.
+#[inline(always)]
+pub fn rare_places(a: &[f64], b: &[f64], passes: impl Fn(f64, f64) -> bool) -> Vec<usize> {
+    const CHUNK: usize = 256;
+    let mut places = Vec::new();
+    for (chunk, (a, b)) in a.chunks(CHUNK).zip(b.chunks(CHUNK)).enumerate() {
+        if a.iter().zip(b).filter(|(a, b)| passes(**a, **b)).count() > 0 {
+            let own = (0..a.len()).filter(|&at| passes(a[at], b[at]));
+            places.extend(own.map(|at| chunk * CHUNK + at));
+        }
+    }
+    places
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
