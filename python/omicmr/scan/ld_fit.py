@@ -52,11 +52,11 @@ def measure_drift(study: Study, threads: int) -> Drift:
     is_distinct, by_file, distinct = dict(_strongest_loci(study)), defaultdict(list), []
     # Published matrices are too large for two to be held at once.
     with ThreadPoolExecutor(threads if reference.genotypes else 1) as pool:
-        for stretch, found in zip(is_distinct, pool.map(measure, is_distinct), strict=True):
-            if found:
-                by_file[study.store.files[study.file[stretch]].label].append(found)
+        for stretch, own in zip(is_distinct, pool.map(measure, is_distinct), strict=True):
+            if own:
+                by_file[study.store.files[study.file[stretch]].label].append(own)
                 if is_distinct[stretch]:
-                    distinct.append(found)
+                    distinct.append(own)
     # Files share the reference's error at one place, so together they count it once.
     if len(by_file) > 1 and distinct:
         by_file[listing(by_file, 2)] = distinct

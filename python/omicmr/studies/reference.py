@@ -28,6 +28,7 @@ NOWHERE = -1
 # Variants without positions are one region.
 MAX_WITHOUT_POSITIONS = 1_000_000
 _MIN_FILLING, _FILLING_SHARE = 50, 0.8
+_CALLS_AT_ONCE = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -318,7 +319,8 @@ class Reference:
     ) -> tuple[Ints, Floats, pl.Series]:
         """For another list's variants: each one's `row` here or -1, its sign, and why it has no row."""
         near = self.variants_at(self.places_of(variants["chrom"], variants["pos"]))
-        own = RegionVariants(self.variants[near], self.places[near], self.ld_of(self._rows[near], threads))
+        eaf = self._frequencies(self._rows[near], threads) if rules.one_ancestry else None
+        own = RegionVariants(self.variants[near], self.places[near], None, eaf)
         place, sign, reasons = own.places_of(variants, rules)
         return np.append(self._rows[near], -1)[place], sign, reasons
 
@@ -327,7 +329,15 @@ class Reference:
         variants = self.variants_of(rows)
         if self.panel is None:
             return variants
-        return variants.with_columns(eaf=pl.Series(self.ld_of(rows, threads).frequencies, nan_to_null=True))
+        return variants.with_columns(eaf=pl.Series(self._frequencies(rows, threads), nan_to_null=True))
+
+    def _frequencies(self, rows: Ints, threads: int) -> Floats:
+        """A part of the file at a time, since rows from all over it would bring the whole into memory."""
+        found, parts = np.empty(len(rows)), rows.astype(np.int64) * self.people // _CALLS_AT_ONCE
+        order = np.argsort(parts, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(parts[order])) + 1):
+            found[own] = self.ld_of(rows[own], threads).frequencies
+        return found
 
     def variants_of(self, rows: Ints) -> pl.DataFrame:
         """Those with these values of `row`."""
