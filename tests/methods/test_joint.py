@@ -157,6 +157,13 @@ def test_signals_have_their_places_sizes_and_errors():
     assert signals.take(np.array([1])).lead.tolist() == [40, 200]
 
 
+@pytest.mark.parametrize(("z", "kilobases"), [(5, [0, 700, 1400, 2800]), (12, [0, 100, 2700, 2800])])
+def test_a_weak_signal_is_one_as_far_as_its_ld_goes_on_and_a_strong_one_across_a_gap(z, kilobases):
+    r = 0.95 + 0.05 * np.eye(4)
+    ld = Ld(r, 0).with_positions(1 + 1000 * np.array(kilobases))
+    assert find_signals(Marginals(z * r[0] / 10, 0.1), ld).lead.tolist() == [0]
+
+
 def test_the_causal_gene_is_told_from_its_bystander():
     fit = joint_model(*locus(WEIGHTS, 0.5 * WEIGHTS[0], R), Ld(R, 0))
     assert fit.pip[0] > 0.95

@@ -160,7 +160,7 @@ def test_one_block_of_outcomes_is_in_memory_at_a_time_and_no_tile_is_decoded_twi
         return effects, faults
 
     def watched_tile(store, number, page, with_p):
-        if threading.current_thread() is not threading.main_thread() and not with_p:
+        if threading.current_thread().name.startswith("work unit") and not with_p:
             decoded.append(number)
         return tile(store, number, page, with_p)
 

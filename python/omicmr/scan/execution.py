@@ -73,7 +73,7 @@ def run_units(
             parts.add(unit, compute(load(unit), execution.threads))
             return sizes[unit]
 
-        pool = stack.enter_context(ThreadPoolExecutor(width, initializer=signal.heed))
+        pool = stack.enter_context(ThreadPoolExecutor(width, "work unit", initializer=signal.heed))
         # These run before the pool is waited for, so that an error or Ctrl-C ends the other units too.
         stack.callback(signal.send)
         stack.callback(stopped.set)
