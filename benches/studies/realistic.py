@@ -32,8 +32,8 @@ from tests.shared import SHARED
 from tests.store import publications
 
 DATA = SHARED / "data/geuvadis22"
-# The model was developed on seeds below 500, with drift by weights.
-FIRST_SEED, OUTCOMES = 501, 10
+# The model was developed on seeds below 600, with drift by weights.
+FIRST_SEED, OUTCOMES = 601, 10
 KINDS = ("eqtl670", "eqtl31k", "tissues5", "pqtl")
 
 

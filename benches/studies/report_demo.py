@@ -12,7 +12,7 @@ SEEDS = range(1, 21)
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        pairs = pl.concat(screen_proteins(Path(scratch), {"seed": seed}) for seed in SEEDS)
+        pairs = pl.concat(screen_proteins(Path(scratch), {"seed": seed})[0] for seed in SEEDS)
     calls = {
         "IVW": pl.col("ivw_fdr") <= 0.05,
         "coloc": pl.col("pp4") >= 0.8,

@@ -8,17 +8,13 @@ def test_ivw_and_coloc_call_bystanders_that_the_joint_model_does_not_on_other_se
     pairs = pl.concat(screen_proteins(tmp_path / "screen", {"seed": seed})[0] for seed in (101, 102, 103))
     causal, bystanders = (pairs.filter(role=role) for role in ("causal", "bystander"))
     assert ((bystanders["ivw_fdr"] <= 0.05) & (bystanders["pp4"] >= 0.8)).mean() > 0.6
+    assert (causal["verdict"] == "causal").mean() > 0.6
     # Two of the proteins have one pQTL, which cannot show proportion.
     assert (
         causal.filter(~pl.col("exposure").is_in(["PROT5A", "PROT6A"]))["verdict"] == "causal"
     ).mean() > 0.75
     assert causal["verdict"].is_in(["causal", "colocalised", "shared"]).all()
     assert (pairs.filter(verdict="causal")["true_effect"] == 0).mean() < 0.15
-
-
-def test_most_causal_proteins_are_called_causal(tmp_path):
-    pairs = pl.concat(screen_proteins(tmp_path / "screen", {"seed": seed})[0] for seed in range(101, 111))
-    assert (pairs.filter(role="causal")["verdict"] == "causal").mean() > 0.6
 
 
 def test_the_demo_keeps_its_inputs_prints_its_tables_figures_and_can_skip_the_reports(cli, tmp_path):

@@ -119,14 +119,15 @@ def test_a_weak_effect_at_a_second_eqtl_also_counts_for_the_hidden_route(second)
     assert_exact(fit, exact, 0.04)
 
 
-def test_a_gene_can_explain_a_lead_that_blends_its_eqtls():
-    r, qtls = np.eye(12), [1, 3, 6, 9]
-    r[11, qtls] = r[qtls, 11] = 0.47
-    weights = at(12, v1=200, v3=200, v6=200, v9=200)
-    exposure = Marginals(np.where(np.arange(12) == 11, np.nan, r @ weights)[None], 1)
-    fit = joint_model(exposure, Marginals(r @ weights / 40, 1), Ld(r, 0), FIXED)
-    assert fit.tables["signals"]["lead"].tolist() == [11]
-    assert fit.pip[0] > 0.9 and fit.tables["links"]["probability"][0] > 0.9
+def test_the_error_of_ld_between_two_close_eqtls_is_no_evidence_for_their_gene():
+    """Beside a strong signal, both traits differ between the two by more than a small reference explains."""
+    r = np.eye(12)
+    r[:3, :3] = [[1, 0.19, -0.16], [0.19, 1, 0.915], [-0.16, 0.915, 1]]
+    exposure = Marginals((r @ at(12, v1=164, v2=-123))[None], 1)
+    outcome = Marginals(at(12, v0=38, v1=22, v2=4), 1)
+    fit = joint_model(exposure, outcome, Ld(r, 0), JointSettings(learn=False), outcome_ld=Ld(r, 70))
+    assert fit.tables["signals"]["lead"].tolist() == [0]
+    assert fit.pip[0] < 0.5
 
 
 def test_a_quiet_gene_is_as_right_as_the_exact_posterior():

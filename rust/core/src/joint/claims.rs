@@ -42,7 +42,7 @@ impl Reducer<'_> {
     }
 
     /// The leads whose spans hold any of these variants.
-    pub(super) fn near(&self, variants: &[usize]) -> Vec<&Lead> {
+    fn near(&self, variants: &[usize]) -> Vec<&Lead> {
         if self.finder.leads.is_empty() {
             return Vec::new();
         }
@@ -163,23 +163,19 @@ impl Reducer<'_> {
             r.resize(count, count, 0.0),
             scores.resize_vertically(count, 0.0),
         );
-        mend(&mut information, &mut scores);
+        // A copy of a signal that stands has nothing of its own but the error of its LD.
         for at in 0..count {
-            // The error of LD is one more effect there. A copy of a signal that stands has nothing of its own.
-            let own = information[(at, at)].max(1e-9);
-            let added = LD_CAUTION * near.iter().map(|lead| lead.noise(variant(at))).sum::<f64>();
-            if added > 0.0 || own < MIN_OWN_SHARE {
-                let spared = if own < MIN_OWN_SHARE {
-                    0.0
-                } else {
-                    own * own / added
-                };
-                match information[(at, at)] > 1e-9 {
-                    true => absorb(&mut information, &mut scores, at, own + spared),
-                    false => erase(&mut information, &mut scores, at),
-                }
+            if information[(at, at)] < MIN_OWN_SHARE {
+                erase(&mut information, &mut scores, at);
             }
         }
+        mend(&mut information, &mut scores);
+        let added = |at: usize| near.iter().map(|lead| lead.noise(variant(at))).sum::<f64>();
+        blur(
+            &mut information,
+            &mut scores,
+            &DVector::from_fn(count, |at, _| LD_CAUTION * added(at)),
+        );
         let (mut baseline, mut likelihood) = (0.0, 1.0);
         let (mut rest, mut left) = (information.clone(), scores.clone());
         for &at in claimed {
@@ -199,7 +195,7 @@ impl Reducer<'_> {
         let mut left_over = Vec::new();
         loop {
             let chi2 = |at: usize| left[at].powi(2) / rest[(at, at)];
-            others.retain(|&at| rest[(at, at)] > 0.5 * MIN_OWN_SHARE);
+            others.retain(|&at| rest[(at, at)] > 1e-6);
             let strongest = others.iter().max_by(|&&a, &&b| chi2(a).total_cmp(&chi2(b)));
             let Some(&at) = strongest.filter(|&&at| chi2(at) >= least) else {
                 break;
@@ -264,6 +260,26 @@ fn absorb(information: &mut DMatrix<f64>, scores: &mut DVector<f64>, at: usize, 
     let column = information.column(at).into_owned();
     scores.axpy(-scores[at] / pivot, &column, 1.0);
     information.ger(-pivot.recip(), &column, &column, 1.0);
+}
+
+/// Allows for the variances that the error of LD adds to the scores. Those errors are correlated as the
+/// variants are, but never perfectly, since that correlation is itself in error.
+fn blur(information: &mut DMatrix<f64>, scores: &mut DVector<f64>, added: &DVector<f64>) {
+    if added.max() == 0.0 {
+        return;
+    }
+    let sds = added.zip_map(&information.diagonal(), |added, own| {
+        (added / own.max(1e-9)).sqrt()
+    });
+    let covariance = information.map_with_location(|a, b, own| match a == b {
+        true => own + added[a] + 1e-8,
+        false => own * (1.0 + (1.0 - MIN_OWN_SHARE) * sds[a] * sds[b]),
+    });
+    let kept = covariance
+        .cholesky()
+        .map_or_else(|| &*information * 0.0, |factor| factor.solve(information));
+    *scores = kept.tr_mul(scores);
+    *information = kept.tr_mul(information).symmetric_part();
 }
 
 fn erase(information: &mut DMatrix<f64>, scores: &mut DVector<f64>, at: usize) {

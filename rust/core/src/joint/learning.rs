@@ -231,10 +231,7 @@ impl Counts {
 /// How many of a gene's QTLs would be signals, if it were sure to act through its strongest.
 fn qtl_chances(gene: Option<&MeasuredGene>, context: Context) -> f64 {
     let sites = gene.iter().flat_map(|gene| &gene.sites);
-    context.detected(HIDDEN)
-        * sites
-            .map(|site| f64::from(site.strength * site.existence))
-            .sum::<f64>()
+    context.detected(HIDDEN) * sites.map(|site| site.share()).sum::<f64>()
 }
 
 /// Counts a finding of some kind, which has these likelihoods at the scales.

@@ -11,7 +11,7 @@ use super::priors::{
     VARIANT,
 };
 use super::proportion::{Grid, Integrated, free_effect};
-use super::region::{LeftOver, MeasuredGene, OutcomeSignal, Pair, Region};
+use super::region::{LeftOver, MeasuredGene, OutcomeSignal, Pair, Region, Site};
 use super::weak_effects::WeakEffects;
 use crate::dispatch;
 use crate::simd::{Lanes, Path};
@@ -43,9 +43,9 @@ pub(super) struct Signal<'a> {
 pub(super) struct Link {
     pub signal: usize,
     pub routes: Routes,
-    /// Its likelihood at the gene's own QTL, and that QTL's strength.
+    /// Its likelihood at the gene's own QTL, which is `site`.
     pub at_own_qtl: f64,
-    pub strength: f64,
+    pub site: Site,
     pub weak: WeakEffects,
 }
 
@@ -133,8 +133,10 @@ impl Context<'_> {
     }
 
     pub fn by_own_qtl(&self, signal: &Signal, link: &Link) -> f64 {
-        let chance = self.priors.qtl * link.strength;
-        link.at_own_qtl * self.size(signal, HIDDEN) * chance / self.silent_qtl(chance)
+        // The likelihood already has the chance that the QTL exists.
+        let chance = self.priors.qtl * f64::from(link.site.strength);
+        link.at_own_qtl * self.size(signal, HIDDEN) * chance
+            / self.silent_qtl(self.priors.qtl * link.site.share())
             * link.weak.for_hidden_route(*self)
     }
 
@@ -194,9 +196,7 @@ impl Context<'_> {
             silent_qtls = gene
                 .sites
                 .iter()
-                .map(|site| {
-                    self.silent_qtl(self.priors.qtl * f64::from(site.strength * site.existence))
-                })
+                .map(|site| self.silent_qtl(self.priors.qtl * site.share()))
                 .product();
         }
         let weight = listed
@@ -293,7 +293,7 @@ impl<'a> Candidate<'a> {
                     signal: number,
                     routes: Routes::default(),
                     at_own_qtl: shared.likelihood,
-                    strength: gene.sites[shared.site as usize].strength.into(),
+                    site: gene.sites[shared.site as usize],
                     weak: likeliest.map_or_else(WeakEffects::default, |claim| {
                         WeakEffects::new(gene, pair, claim, &[signal], context)
                     }),

@@ -15,8 +15,6 @@ use crate::signals::{Candidate, Effects, Finder, Lead, Located, MARGIN, Trait};
 const MAX_SIGNALS: usize = 20;
 /// Below this likelihood of one place for both, two signals are distinct.
 const MIN_SHARED: f64 = 1e-5;
-/// A lead may blend an exposure's QTLs if it is so closely correlated with the sum of their effects.
-const MIN_BLEND_R: f64 = 0.5;
 /// The prior SD of the correlation between the errors of an exposure and an outcome.
 const OVERLAP_SD: f64 = 0.3;
 /// Fewer are not worth another thread.
@@ -189,7 +187,6 @@ impl Reducer<'_> {
             .map(|(a, b)| a.qtl.size * b.qtl.size * exposure.r[(a.number, b.number)])
             .sum();
         let norm = norm.max(1.0).sqrt();
-        self.share_blends(&mut seen, &mut sharing, norm);
         let overlap = self
             .settings
             .overlap
@@ -215,44 +212,6 @@ impl Reducer<'_> {
             qtls: seen.len() as u32,
             claims: self.claims(exposure, &seen, &sharing, overlap)?,
         }))
-    }
-
-    /// A lead that tags several QTLs can fit better than any one of them, and yet be their work. It is
-    /// given to the QTL that adds most to it. `norm` is the exposure's z-score on all its QTLs.
-    fn share_blends(&self, seen: &mut [Seen], sharing: &mut Vec<usize>, norm: f64) {
-        if seen.len() < 2 {
-            return;
-        }
-        let variants: Vec<usize> = seen
-            .iter()
-            .map(|one| one.likeliest.variant as usize)
-            .collect();
-        for lead in self.near(&variants) {
-            let signal = self.number_of(lead);
-            let adds = |at: usize| {
-                seen[at].qtl.size
-                    * f64::from(seen[at].likeliest.scale.signum())
-                    * lead.r(variants[at])
-                    / norm
-            };
-            let r: f64 = (0..seen.len()).map(adds).sum();
-            if r.abs() < MIN_BLEND_R
-                || seen
-                    .iter()
-                    .any(|one| one.shared.is_some_and(|one| one.0 == signal))
-            {
-                continue;
-            }
-            let free =
-                (0..seen.len()).filter(|&at| seen[at].shared.is_none() && adds(at) * r > 0.0);
-            if let Some(at) = free.max_by(|&a, &b| adds(a).abs().total_cmp(&adds(b).abs())) {
-                let likelihood = self.finder.likelihood_at(lead, variants[at]);
-                if likelihood > 1e-80 {
-                    seen[at].shared = Some((signal, likelihood, seen[at].likeliest));
-                    sharing.push(at);
-                }
-            }
-        }
     }
 
     fn see<'q>(&self, number: usize, qtl: &'q Qtl) -> Option<Seen<'q>> {

@@ -63,7 +63,7 @@ impl MeasuredGene {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Site {
     pub position: u32,
     pub existence: f32,
@@ -127,6 +127,13 @@ pub(super) struct LeftOver {
     pub chi2: f32,
     pub information: f32,
     pub site: u32,
+}
+
+impl Site {
+    /// How likely a gene is to act through it, as a share of that for a sure and strongest QTL.
+    pub fn share(&self) -> f64 {
+        f64::from(self.strength * self.existence)
+    }
 }
 
 impl Region {

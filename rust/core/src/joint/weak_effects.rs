@@ -9,7 +9,7 @@ use super::region::{Claim, LeftOver, MeasuredGene, Pair};
 
 #[derive(Clone, Default)]
 pub(super) struct WeakEffects {
-    /// If the claimed signals are at the exposure's QTLs: each other QTL's strength, and the Bayes
+    /// If the claimed signals are at the exposure's QTLs: each other QTL's `share`, and the Bayes
     /// factor of an effect there.
     at_qtls: Vec<[f64; 2]>,
     /// The Bayes factors if they are at their leads. A lead that blends several QTLs leaves less.
@@ -27,7 +27,7 @@ impl WeakEffects {
         context: Context,
     ) -> Self {
         let factor = |one: &LeftOver| context.bayes_factor(one);
-        let at_qtl = |one: &LeftOver| [gene.sites[one.site as usize].strength.into(), factor(one)];
+        let at_qtl = |one: &LeftOver| [gene.sites[one.site as usize].share(), factor(one)];
         let mut weak = WeakEffects {
             at_qtls: claim.left_over.iter().map(at_qtl).collect(),
             at_leads: Vec::new(),
@@ -57,8 +57,8 @@ impl WeakEffects {
     /// A gene that acts through one of its QTLs, out of proportion, is likely to have effects at the
     /// others. This is what it gains from seeing their sizes, beyond knowing that they are no signals.
     pub fn for_hidden_route(&self, context: Context) -> f64 {
-        let each = self.at_qtls.iter().map(|&[strength, factor]| {
-            let own = context.priors.qtl * strength;
+        let each = self.at_qtls.iter().map(|&[share, factor]| {
+            let own = context.priors.qtl * share;
             let chance = own + (1.0 - own) * context.other_route();
             (1.0 + chance * (factor - 1.0)) / context.silent_qtl(own)
         });

@@ -86,15 +86,6 @@ pub struct Located {
 }
 
 impl Finder<'_> {
-    /// Of a signal's being at a variant that is no close proxy, over that of its being at its lead.
-    pub fn likelihood_at(&self, lead: &Lead, variant: usize) -> f64 {
-        let first = lead.variant.min(variant);
-        let given = self.given(first..lead.variant.max(variant) + 1, Some(lead.variant));
-        let (at_lead, there) = (lead.variant - first, variant - first);
-        let fit = |at: usize| given.left[at].powi(2) / given.own[at].max(crate::ld::MIN_OWN_SHARE);
-        (0.5 * (fit(there) - fit(at_lead))).min(0.0).exp()
-    }
-
     pub fn locate(&self, lead: &Lead) -> Located {
         let given = self.given(lead.span.clone(), Some(lead.variant));
         let at = lead.variant - given.start;
