@@ -31,14 +31,16 @@ class FdrCurve(NamedTuple):
     @classmethod
     def of(cls, probabilities: Floats) -> Self:
         false = np.sort(1 - probabilities[~np.isnan(probabilities)])
-        return cls(false, np.cumsum(false) / np.arange(1, len(false) + 1))
+        rates, is_last = np.cumsum(false) / np.arange(1, len(false) + 1), np.diff(false, append=np.inf) > 0
+        return cls(false[is_last], rates[is_last])
 
     def at(self, probabilities: Floats) -> Floats:
         """One that is not among the curve's own has the rate of the next less probable."""
         if not len(self.false):
             return 1 - probabilities
-        next_one = self.false.take(self.false.searchsorted(1 - probabilities), mode="clip")
-        rates = self.rates[self.false.searchsorted(next_one, "right") - 1]
+        # A search is several times as quick for values in order.
+        order, rates = np.argsort(-probabilities), np.empty(len(probabilities))
+        rates[order] = self.rates.take(self.false.searchsorted(1 - probabilities[order]), mode="clip")
         return np.where(np.isnan(probabilities), np.nan, rates)
 
 
