@@ -6,17 +6,16 @@ between repeated rows, do the rows go through `align` one by one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from omicmr import _core
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.harmonisation import Target, align
 from omicmr.harmonisation.alignment import REPEATS, match_sites, reasons_of
 from omicmr.io.sumstats import DROPPED_SCHEMA
-from omicmr.ld import Ld
+from omicmr.methods.aligned_rows import BY_ROW, AlignedRows, Matched, frequency_ranges
 from omicmr.scan.locus import EVERY_TRAIT
 from omicmr.store.store import Piece
 from omicmr.store.tiles import Cells
@@ -41,44 +40,10 @@ class Unused(NamedTuple):
         return f"{cause} in the reference"
 
 
-class Matched(NamedTuple):
-    """Rows of files that are aligned alike. The arrays have an entry for each site.
-
-    Attributes:
-        variant: Its place in the region, or -1 if it is lost, or `BY_ROW`.
-        matched_eaf: For a row that states no frequency.
-        is_flipped: Whether the values already follow the variants' alleles.
-    """
-
-    pieces: list[Piece]
-    places: Ints
-    variant: Ints
-    sign: Floats
-    matched_eaf: Floats
-    is_standardised: Bools
-    is_flipped: bool = False
-
-    @classmethod
-    def of_aligned(cls, cells: Cells, sign: Floats) -> Self:
-        """Here `cells.site` is the variant's place in the region."""
-        piece = Piece.of(replace(cells, site=np.arange(len(cells))), len(cells))
-        return cls([piece], cells.site, cells.site, sign, cells.eaf, np.zeros(len(cells), bool), True)
-
-
-class AlignedRows(NamedTuple):
-    """Some traits' rows, as the core's loops take them.
-
-    Attributes:
-        bounds: Each trait's first and last place, and `spans` its first variant and one past its last.
-        checked_against: None if the traits' signs cannot be checked.
-    """
-
-    groups: list[Matched]
-    bounds: Ints
-    spans: Ints
-    positions: Ints
-    frequencies: Floats
-    checked_against: Ld | None
+def already_aligned(cells: Cells, sign: Floats) -> Matched:
+    """Here `cells.site` is the variant's place in the region."""
+    piece = Piece.of(replace(cells, site=np.arange(len(cells))), len(cells))
+    return Matched([piece], cells.site, cells.site, sign, cells.eaf, np.zeros(len(cells), bool), True)
 
 
 @dataclass(frozen=True)
@@ -110,13 +75,13 @@ class Aligner:
         for placed in rows:
             is_inside = (placed.places >= region.hull[0]) & (placed.places <= region.hull[1])
             matched, reasons, fates = self._by_site(placed, target, is_inside, is_rare)
-            is_repeated, (series, sites) = _core.stray_rows(matched, bounds, len(is_rare), self.list_once)
-            matched.variant[np.append(is_repeated, [False, False])[matched.variant]] = _core.BY_ROW
+            is_repeated, (series, sites) = matched.strays(bounds, len(is_rare), self.list_once)
+            matched.variant[np.append(is_repeated, [False, False])[matched.variant]] = BY_ROW
             groups.append(matched)
             listed = placed.rows.sites["variant"].gather(sites), reasons.gather(fates[sites])
             lost.append(pl.DataFrame([pl.Series(np.where(self.list_once, -1, series)), *listed], LOST_SCHEMA))
-            if (by_row := matched.variant == _core.BY_ROW).any():
-                cells = Cells.joined([piece.cells(by_row[piece.codes]) for piece in matched.pieces])
+            if (by_row := matched.variant == BY_ROW).any():
+                cells = Cells.joined([piece.cells(by_row[piece.codes]) for piece in placed.rows.pieces])
                 places, (first, last) = placed.places[cells.site], bounds[cells.series].T
                 cells = cells.take((places >= first) & (places <= last))
                 kept, others = self._by_row(placed, cells, target, is_rare)
@@ -143,7 +108,7 @@ class Aligner:
             fates[which] = own_fates
             return variant, sign, fates
 
-        lowest, highest = _core.frequency_ranges(rows.pieces, sites.height)
+        lowest, highest = frequency_ranges(rows.pieces, sites.height)
         variant, sign, fates = match(np.flatnonzero(is_inside), highest)
         is_standardised = (sites["unit"] != "allele").to_numpy()
         by_row = is_standardised | (rules.minor_frequencies == "rows")
@@ -165,7 +130,7 @@ class Aligner:
             )
             is_named = here | np.append(there, False)[variant]
             variant[is_named], fates[is_named], by_row[is_named] = -1, len(reasons) - 2, False
-        variant[by_row] = _core.BY_ROW
+        variant[by_row] = BY_ROW
         return Matched(rows.pieces, places, variant, sign, matched_eaf, is_standardised), reasons, fates
 
     def _by_row(
@@ -183,4 +148,4 @@ class Aligner:
         lost = lost.with_columns(series=pl.when(is_own).then("trait").otherwise(-1))
         names = "trait", "target_row", "beta", "se", "eaf", "n", "neg_log10_p"
         cells = Cells(*(kept[name].to_numpy() for name in names))
-        return Matched.of_aligned(cells, kept["sign"].to_numpy().astype(float)), lost[LOST_SCHEMA.names()]
+        return already_aligned(cells, kept["sign"].to_numpy().astype(float)), lost[LOST_SCHEMA.names()]

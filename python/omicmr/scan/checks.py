@@ -1,7 +1,7 @@
 """What a scan's check of its traits against the LD has found, as tables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from omicmr.base.errors import InputError
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.data.variants import LAST_POSITION
 from omicmr.io.sumstats import DROPPED_SCHEMA
+from omicmr.methods.aligned_rows import Fault
 from omicmr.methods.ld_check import LdFit, Verdict
 from omicmr.scan.execution import Tables
 from omicmr.studies.reference import RegionVariants
@@ -30,9 +31,6 @@ CHECK_SCHEMA = pl.Schema(
     dict.fromkeys(("exposure", "outcome", "complaint", "chrom"), pl.String())
     | dict.fromkeys(("start", "end"), pl.Int64())
 )
-
-# An outcome's number, the first variant of a peak and one past its last, and the core's verdict on that.
-Fault: TypeAlias = tuple[int, int, int, Verdict]
 
 
 class Seen(NamedTuple):

@@ -9,9 +9,10 @@ import numpy as np
 
 from omicmr.base.defaults import COMMON_MAF
 from omicmr.base.errors import listing, require
+from omicmr.methods.aligned_rows import stacked
 from omicmr.methods.drift import Misfit, drift_of, misfits
 from omicmr.scan.aligning import Aligner, Unused
-from omicmr.scan.outcomes import read_traits, stacked
+from omicmr.scan.outcomes import read_traits
 from omicmr.studies.reference import NOWHERE
 from omicmr.studies.study import Study
 

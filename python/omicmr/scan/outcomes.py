@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omicmr import _core
 from omicmr.base.types import Bools, Ints
-from omicmr.data.marginals import Marginals
-from omicmr.scan.aligning import AlignedRows, Aligner
-from omicmr.scan.checks import Fault, fault_tables
+from omicmr.methods.aligned_rows import Fault, stacked
+from omicmr.scan.aligning import Aligner
+from omicmr.scan.checks import fault_tables
 from omicmr.scan.execution import Tables
 from omicmr.scan.locus import Outcomes
 from omicmr.studies.reference import RegionVariants
@@ -68,13 +67,6 @@ class AlignedOutcomes:
         tables = self.tables(faults)
         fits = ~np.isin(outcomes.names, tables["checks"]["outcome"].to_list())
         return outcomes if fits.all() else outcomes.take(fits) if fits.any() else None, tables
-
-
-def stacked(rows: AlignedRows, numbers: Ints, binary: Bools, threads: int) -> tuple[Marginals, list[Fault]]:
-    """Some of the traits at all the variants, without the effects that contradict the LD."""
-    (beta, se, eaf, n), faults = _core.stack_outcomes(rows, numbers, threads)
-    eaf, n = (one if one.shape == beta.shape else np.broadcast_to(one, beta.shape) for one in (eaf, n))
-    return Marginals.unchecked(beta, se, eaf, n, np.full(len(beta), np.nan), binary), faults
 
 
 def outcomes_by_unit(outcomes: Sequence[Trait], n_variants: int) -> list[Sequence[Trait]]:

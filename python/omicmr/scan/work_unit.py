@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from omicmr import _core
 from omicmr.base.errors import InputError, require
 from omicmr.base.types import Ints
 from omicmr.data.marginals import Marginals
@@ -60,8 +59,7 @@ class UnitSignals:
         """`signals`, with the tables of `Seen`."""
         region, names = unit.region, unit.names
         rows, dropped = self.aligner(unit.exposure_rows, names, region, unit.bounds)
-        numbers = region.variants["row"].to_numpy().astype(np.uint32)
-        found, columns = _core.fine_map_exposures(rows, region.ld, numbers, self.min_z, threads)
+        found, columns = rows.fine_map(region.ld, region.variants["row"].to_numpy(), self.min_z, threads)
         seen = Seen(**found)
         signals = pl.DataFrame(
             {"exposure": pl.Series(names).filter(seen.is_usable), **columns}, nan_to_null=True
@@ -121,7 +119,7 @@ class UnitAnalysis:
     def _exposures(self, unit: WorkUnit, threads: int) -> tuple[list[Exposure], Tables]:
         region, exposures = unit.region, []
         rows, dropped = self.aligner(unit.exposure_rows, unit.names, region, unit.bounds)
-        found, gathered = _core.gather_exposures(rows, threads)
+        found, gathered = rows.gather(threads)
         seen = Seen(**found)
         for at, (variants, variance, columns) in zip(np.flatnonzero(seen.is_usable), gathered, strict=True):
             (beta, se, eaf, n, neg_log10_p, sign), window = columns, unit.windows[at]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from omicmr.data.marginals import Marginals
+from omicmr.methods.aligned_rows import AlignedRows, Matched, stacked
 from omicmr.methods.ld_check import check_ld
-from omicmr.scan.aligning import AlignedRows, Matched
+from omicmr.scan.aligning import already_aligned
 from omicmr.scan.locus import Locus
-from omicmr.scan.outcomes import stacked
 from omicmr.store.tiles import Cells
 
 
@@ -32,6 +32,6 @@ def check_locus(locus: Locus, threads: int) -> Locus:
 def _as_rows(effects: Marginals) -> Matched:
     outcome, variant = np.argwhere(effects.present).T.copy()
     beta, se, eaf, n = (one[outcome, variant] for one in (effects.beta, effects.se, effects.eaf, effects.n))
-    return Matched.of_aligned(
+    return already_aligned(
         Cells(outcome, variant, beta, se, eaf, n, np.full(len(n), np.nan)), np.ones(len(n))
     )

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from omicmr import _core
 from omicmr.base.errors import InputError
 from omicmr.base.types import Floats, Ints
 from omicmr.data.intervals import Interval, chromosome_order
+from omicmr.io.shards import Shard, read_sites, stored_ratios
 from omicmr.store.store import InputFile, Page, Segment, Series, Store
 from omicmr.store.tiles import (
     BIN_BITS,
@@ -36,7 +36,6 @@ MIN_KEPT_NEG_LOG10_P = 2.0
 _SHARD_ROWS, _SHARD_BINS, _PAGE_ROWS = 8_000_000, 128, 4_000_000
 _JOINED_BITS, _SPARSE_ROWS = 3, 50_000
 _OPEN_FOOTERS = 8
-_POSITIONS = ("pos", "ignored_pos")
 # Pages whose files have the same bytes in these columns have the same sites.
 _TELLING = [name for name in PAGE_COLUMNS if name != "eaf"]
 _INDEX_FILES = ("files.json", "tiles.parquet", "stretches.parquet", "unusable.parquet")
@@ -171,20 +170,15 @@ class _ParquetShelf:
         self._shard.cache_clear()
 
     def _sites(self, name: str, group: int, eaf: Floats) -> pl.DataFrame:
-        def column(own: str) -> pl.Series:
-            if own in _POSITIONS:
-                return pl.Series(shard.positions(group, own), nan_to_null=True).cast(pl.Int64)
-            return pl.Series(eaf if own == "eaf" else shard.text(group, own), nan_to_null=True)
-
         with self._reading(name) as shard:
-            return pl.DataFrame({own: column(own) for own in PAGE_COLUMNS})
+            return read_sites(shard, group, PAGE_COLUMNS, eaf)
 
-    def _open_shard(self, name: str) -> _core.Shard:
+    def _open_shard(self, name: str) -> Shard:
         _require_unchanged(self._folder / name, self._fingerprints[name])
-        return _core.Shard(self._folder / name)
+        return Shard(self._folder / name)
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[_core.Shard]:
+    def _reading(self, name: str) -> Iterator[Shard]:
         with reading_store(self._folder / name):
             yield self._shard(name)
 
@@ -297,14 +291,13 @@ def _encoded(tile: Tile, page: pl.DataFrame, store: Store) -> pl.DataFrame:
     site = (
         np.tile(np.arange(page.height, dtype=np.int32), len(tile.series)) if tile.site is None else tile.site
     )
-    bases = page["se"].to_numpy(), page["eaf"].to_numpy()
     with np.errstate(all="ignore"):
-        columns = tile.beta, *_core.stored_ratios(bases, site, tile.se, tile.eaf), tile.n, tile.neg_log10_p
+        columns = tile.beta, *stored_ratios(page, site, tile.se, tile.eaf), tile.n, tile.neg_log10_p
         single = {
             name: None if column is None else column.astype(np.float32)
             for name, column in zip(_FLOATS, columns, strict=True)
         }
-        se = single["se_ratio"] * bases[0][site]
+        se = single["se_ratio"] * page["se"].to_numpy()[site]
     series = np.repeat(tile.series.astype(np.int32), tile.counts)
     if len(
         wrong := np.flatnonzero(

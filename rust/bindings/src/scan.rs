@@ -1,4 +1,4 @@
-//! A scan's loops over traits. Each takes an `omicmr.scan.aligning.AlignedRows`.
+//! A scan's loops over traits. Each takes an `omicmr.methods.aligned_rows.AlignedRows`.
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use omicmr_core::ld::View;

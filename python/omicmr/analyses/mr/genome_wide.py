@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from omicmr import _core
 from omicmr.base.errors import require
 from omicmr.base.types import Bools, Floats, Ints
 from omicmr.io.sumstats import DROPPED_SCHEMA
@@ -124,7 +123,7 @@ class GenomeWideStudy:
                 aligned, dropped = aligner(
                     [PlacedRows(chosen, placed.places[used], placed.rules)], names, region
                 )
-                seen, gathered = _core.gather_exposures(aligned, self._threads)
+                seen, gathered = aligned.gather(self._threads)
                 rows = region.variants["row"].to_numpy()
                 for at, (variants, _, columns) in zip(
                     np.flatnonzero(seen["is_usable"]), gathered, strict=True

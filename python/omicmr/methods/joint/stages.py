@@ -9,6 +9,7 @@ from omicmr import _core
 from omicmr.base.types import Ints
 from omicmr.data.marginals import Marginals
 from omicmr.ld import Ld
+from omicmr.methods.aligned_rows import AlignedRows, Fault
 from omicmr.methods.joint.settings import KINDS, RATES, ROUTES, JointPriors, JointSettings
 
 # The mean χ² of a few loci is mostly chance, so it counts half once it rests on this many variants.
@@ -62,9 +63,9 @@ class StretchExposures:
         )
 
     def reduce_rows(
-        self, rows: object, numbers: list[int], owned: Owned, settings: JointSettings
-    ) -> tuple[list[Reduced], list[Any]]:
-        """Of some outcomes among a scan's `AlignedRows`, with the faults that the check of LD finds in them."""
+        self, rows: AlignedRows, numbers: list[int], owned: Owned, settings: JointSettings
+    ) -> tuple[list[Reduced], list[Fault]]:
+        """Of some outcomes among these rows, with the faults that the check of LD finds in them."""
         reduced, faults = self._kernel.reduce_rows(self._ld, (rows, numbers), owned, settings, self._threads)
         return list(map(Reduced._make, reduced)), faults
 
