@@ -156,40 +156,15 @@ class StoredSignals(NamedTuple):
     explained: float
 
 
-class TraitsAtVariants(NamedTuple):
-    """Traits end to end. Trait i has the rows from `starts[i]` to `starts[i + 1]`."""
-
-    starts: Ints
-    variants: Ints
-    beta: Floats
-    se: Floats
-    sizes: Floats
-
-    @classmethod
-    def of(cls, traits: Sequence[tuple[Ints, Marginals]]) -> Self:
-        """Each has its places among the LD's variants, and its effects there."""
-        starts = np.cumsum([0, *(len(places) for places, _ in traits)])
-        columns = ((places, one.beta, one.se, one.sizes) for places, one in traits)
-        empty = np.empty(0, np.int64), *np.empty((3, 0))
-        variants, beta, se, sizes = map(np.concatenate, zip(empty, *columns, strict=True))
-        return cls(starts, variants, beta, se, sizes)
-
-
-def store_signals(
-    traits: TraitsAtVariants, ld: Ld, names: Ints, min_z: float, threads: int
-) -> list[StoredSignals]:
-    """`names` are the numbers by which the signals are to know the LD's variants."""
-    found = _core.find_signals(traits, ld, ld.ordered_positions, names.astype(np.uint32), min_z, threads)
-    return list(map(StoredSignals._make, found))
-
-
 def signals_of_stack(effects: Marginals, ld: Ld, min_z: float, threads: int) -> list[StoredSignals]:
     ld.require_same_variants(effects)
     require(min_z >= 3, f"`min_z` must be 3 or more, not {min_z}.")
     each = map(effects.traits, range(effects.n_traits))
     present = [(np.flatnonzero(one.present), one.take(one.present)) for one in each]
-    traits = TraitsAtVariants.of(present)
-    return store_signals(traits, ld, np.arange(len(ld)), min_z, threads)
+    traits = [(places, one.beta, one.se, one.sizes) for places, one in present]
+    return list(
+        map(StoredSignals._make, _core.find_signals(traits, ld, ld.ordered_positions, min_z, threads))
+    )
 
 
 def find_signals(effects: Marginals, ld: Ld, *, min_z: float = MIN_Z, threads: int = 0) -> Signals:

@@ -7,6 +7,8 @@ use numpy::ndarray::{Array2, ArrayView1, ShapeBuilder};
 use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
 pub fn vector<T: Element + Copy>(array: &PyReadonlyArray1<'_, T>) -> Vec<T> {
     array.as_array().to_vec()
 }

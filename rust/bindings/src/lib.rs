@@ -22,7 +22,7 @@ mod text;
 
 use pyo3::prelude::*;
 
-/// glibc gives a tile's memory back to the system at once, and faulting it in again costs more than decoding it.
+/// glibc gives a tile's memory back to the system at once, so that the next tile faults it in again.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

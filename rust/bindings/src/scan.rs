@@ -1,7 +1,7 @@
 //! A scan's loops over traits. Each takes an `omicmr.methods.aligned_rows.AlignedRows`.
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
-use omicmr_core::ld::View;
+use omicmr_core::ld::{View, highest};
 use omicmr_core::scan::{
     self, Column, Exposure, Matched, Numbers, Peak, Piece, Region, Rows, Seen, Window,
 };
@@ -11,12 +11,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use rayon::prelude::*;
 
-use crate::arrays::{from_indices, indices};
+use crate::arrays::{Array, from_indices, indices};
 use crate::ld::{LdArg, Verdict, verdict};
 use crate::runtime::{detached, run};
 use crate::signals::column;
 
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 type Stack<'py> = ([Bound<'py, PyArray2<f64>>; 4], Vec<Fault>);
 
 #[derive(FromPyObject)]
@@ -325,15 +324,8 @@ fn fine_map_exposures<'py>(
 ) -> PyResult<[Bound<'py, PyDict>; 2]> {
     let (py, unit, view, names) = (ld.py(), rows.view()?, ld.view()?, names.as_slice()?);
     let find = |mut one: Exposure| {
-        let strongest = one
-            .z()
-            .map(f64::abs)
-            .enumerate()
-            .fold(
-                (0, 0.0),
-                |best, own| if own.1 > best.1 { own } else { best },
-            );
-        let people = one.sizes[strongest.0];
+        let strengths: Vec<f64> = one.z().map(f64::abs).collect();
+        let people = one.sizes[highest(&strengths).0];
         fill_sizes(&mut one.sizes);
         let effects = Effects {
             beta: &one.beta,

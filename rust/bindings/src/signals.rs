@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::arrays::vector;
+use crate::arrays::{indices, vector};
 use crate::ld::LdArg;
 use crate::runtime::{detached, map_jobs, to_python_error};
 
@@ -24,56 +24,47 @@ macro_rules! column {
 }
 pub(crate) use column;
 
-/// Traits end to end. Trait i has the rows from `starts[i]` to `starts[i + 1]`.
-#[derive(FromPyObject)]
-struct Traits<'py> {
-    starts: PyReadonlyArray1<'py, i64>,
-    variants: PyReadonlyArray1<'py, i64>,
-    beta: PyReadonlyArray1<'py, f64>,
-    se: PyReadonlyArray1<'py, f64>,
-    sizes: PyReadonlyArray1<'py, f64>,
-}
+/// A trait's places among the LD's variants, and its beta, se and sample sizes there.
+type TraitArg<'py> = (
+    PyReadonlyArray1<'py, i64>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, f64>,
+);
 
 /// Each trait's stored signals, their number, and the share of its variance that they explain.
 #[pyfunction]
 fn find_signals<'py>(
-    traits: Traits<'py>,
+    traits: Vec<TraitArg<'py>>,
     ld: LdArg<'py>,
     positions: PyReadonlyArray1<'py, i64>,
-    names: PyReadonlyArray1<'py, u32>,
     min_z: f64,
     threads: usize,
 ) -> PyResult<Vec<(Bound<'py, PyBytes>, usize, f64)>> {
-    let (view, positions, names) = (ld.view()?, positions.as_slice()?, names.as_slice()?);
-    let (starts, variants) = (traits.starts.as_slice()?, traits.variants.as_slice()?);
-    let (beta, se, sizes) = (
-        traits.beta.as_slice()?,
-        traits.se.as_slice()?,
-        traits.sizes.as_slice()?,
-    );
-    let is_whole = [beta.len(), se.len(), sizes.len()] == [variants.len(); 3]
-        && [positions.len(), names.len()] == [view.variants(); 2]
-        && starts.is_sorted()
-        && starts.iter().all(|&start| start as usize <= variants.len())
-        && variants
-            .iter()
-            .all(|&variant| (variant as usize) < view.variants());
+    let (view, positions) = (ld.view()?, positions.as_slice()?);
+    let traits: Vec<_> = (traits.iter())
+        .map(|(variants, beta, se, sizes)| (indices(variants), [beta, se, sizes].map(vector)))
+        .collect();
+    let is_whole = positions.len() == view.variants()
+        && traits.iter().all(|(variants, columns)| {
+            columns.iter().all(|one| one.len() == variants.len())
+                && variants.iter().all(|&variant| variant < view.variants())
+        });
     require(is_whole, || "Each effect needs a row of the LD.".into()).map_err(to_python_error)?;
+    let names: Vec<u32> = (0..view.variants() as u32).collect();
     let find = |at: usize| -> Result<Signals> {
-        let rows = starts[at] as usize..starts[at + 1] as usize;
-        let own: Vec<usize> = variants[rows.clone()]
-            .iter()
-            .map(|&variant| variant as usize)
-            .collect();
-        let effects = Effects {
-            beta: &beta[rows.clone()],
-            se: &se[rows.clone()],
-            sizes: &sizes[rows],
-        };
-        Signals::find(&view, positions, names, &own, effects, min_z)
+        let (variants, [beta, se, sizes]) = &traits[at];
+        Signals::find(
+            &view,
+            positions,
+            &names,
+            variants,
+            Effects { beta, se, sizes },
+            min_z,
+        )
     };
     let stored = |at: usize| find(at).map(|one| (one.to_bytes(), one.signals.len(), one.explained));
-    let found = map_jobs(ld.py(), threads, starts.len().saturating_sub(1), stored)?;
+    let found = map_jobs(ld.py(), threads, traits.len(), stored)?;
     let each = found.into_iter().map(|one| one.map_err(to_python_error));
     each.map(|one| {
         one.map(|(bytes, count, explained)| (PyBytes::new(ld.py(), &bytes), count, explained))

@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use omicmr_core::store::{self, Bases};
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
+use crate::arrays::Array;
 use crate::text::ArrowText;
 
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 type Singles<'py> = Array<'py, f32>;
 /// A page's errors and frequencies.
 type PageValues<'py> = (PyReadonlyArray1<'py, f32>, PyReadonlyArray1<'py, f64>);

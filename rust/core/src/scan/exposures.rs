@@ -1,13 +1,13 @@
 //! Gathers each exposure in its window, and checks it against the LD.
 
-use std::f64::consts::{FRAC_PI_2, LN_10, SQRT_2};
+use std::f64::consts::{FRAC_PI_2, LN_10};
 use std::ops::Range;
 
 use rayon::prelude::*;
-use statrs::function::erf::erfc_inv;
 
 use super::outcomes::PEAK_FLANK;
 use super::rows::{Column, Rows};
+use crate::classical::tails::t_quantile;
 use crate::ld::check::{BATCH, Checked, Fit, MIN_CHECKED_Z, UNCHECKED, check};
 use crate::ld::{Ld, View};
 use crate::special::median;
@@ -269,7 +269,7 @@ fn survey(
 /// Past what a double holds, the tail's leading terms are close enough.
 fn z_of_p(neg_log10_p: f64) -> f64 {
     if neg_log10_p < 300.0 {
-        return SQRT_2 * erfc_inv(10f64.powf(-neg_log10_p));
+        return -t_quantile(0.5 * 10f64.powf(-neg_log10_p), f64::INFINITY);
     }
     let square = 2.0 * LN_10 * neg_log10_p.min(1e300);
     (square - (square * FRAC_PI_2).ln()).sqrt()
